@@ -1,0 +1,74 @@
+//! `snnx trace`
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::{Map, Value, json};
+use snnx_core::Error;
+use snnx_core::data::Batch;
+use snnx_core::train::{State, Trace};
+
+use super::{ExperimentArguments, columns, learner};
+use crate::experiment::Plan;
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    experiment: ExperimentArguments,
+
+    /// Print every spike time and gradient as JSON, not just their sizes
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn execute(arguments: &Arguments) -> Result<String> {
+    let plan = arguments.experiment.plan()?;
+    let state = State::new(plan.first_parameters.clone(), &plan.settings.tensors);
+    let indices: Vec<usize> = (0..plan.settings.batch_size).collect();
+    let trace = learner(plan.problem.clone().without_aids(), plan.dt, state)
+        .trace(&Batch::plain(&plan.dataset.train, &indices))?;
+    if !(trace.report.mean_loss().is_finite() && trace.gradients.iter().flatten().all(|entry| entry.is_finite())) {
+        return Err(Error::NotFinite { what: "the loss or its gradient".into() }.into());
+    }
+    Ok(if arguments.json { format!("{}\n", as_json(&plan, &trace)) } else { as_text(&plan, &trace) })
+}
+
+/// The names of the populations that fire, each with its index.
+fn spiking(plan: &Plan) -> impl Iterator<Item = (usize, &String)> {
+    let names = plan.problem.network.populations.iter().map(|population| &population.name);
+    names.enumerate().filter(|(index, _)| plan.problem.cells[*index].firing.is_some())
+}
+
+fn as_json(plan: &Plan, trace: &Trace) -> Value {
+    let spikes: Vec<Map<_, _>> = trace
+        .rasters
+        .iter()
+        .map(|rasters| spiking(plan).map(|(index, name)| (name.clone(), json!(rasters[index]))).collect())
+        .collect();
+    let mut gradients = Map::new();
+    for (index, projection) in
+        plan.problem.network.projections.iter().enumerate().filter(|(_, projection)| projection.learns)
+    {
+        let rows =
+            |tensor: usize| trace.gradients[tensor].rows().into_iter().map(|row| row.to_vec()).collect::<Value>();
+        gradients.insert(
+            projection.name.clone(),
+            plan.learned_kinds(index).map(|(kind, tensor)| (kind, rows(tensor))).collect(),
+        );
+    }
+    json!({ "loss": trace.report.mean_loss(), "spikes": spikes, "gradients": gradients })
+}
+
+fn as_text(plan: &Plan, trace: &Trace) -> String {
+    let mut rows = vec![vec!["loss".into(), trace.report.mean_loss().to_string()]];
+    for (index, name) in spiking(plan) {
+        let spikes: u64 = trace.report.activity[index].spikes.iter().sum();
+        rows.push(vec![name.clone(), format!("{spikes} spikes in {} trials", trace.rasters.len())]);
+    }
+    for (spec, gradient) in
+        plan.settings.tensors.iter().zip(&trace.gradients).filter(|(spec, _)| spec.optimizer.is_some())
+    {
+        let length = gradient.iter().map(|entry| entry * entry).sum::<f64>().sqrt();
+        rows.push(vec![spec.name.clone(), format!("gradient of length {length:.6e}")]);
+    }
+    columns(&rows)
+}

@@ -1,0 +1,65 @@
+//! How later settings are laid over earlier ones.
+
+use super::training::DEFAULT_OPTIMIZER;
+use super::tree::{Node, Value};
+use crate::refusal::{Checked, Refusal};
+
+/// Joins the `--set` arguments into one document, so that a new `kind` does not wipe out the keys set beside it.
+pub fn combine(overrides: &[String]) -> Checked<Option<Node>> {
+    let mut combined: Option<Node> = None;
+    for argument in overrides {
+        let Some((key, value)) = argument.split_once('=') else {
+            return Err(Refusal::new(format!("`--set {argument}` has no value"))
+                .help("write KEY=VALUE, as in `--set train.epochs=5`"));
+        };
+        // A shell removes the quotes from `kind="files"`, so a value that cannot be TOML is text.
+        let bare = value.parse::<toml::Value>().is_err() && !value.trim_start().starts_with(['"', '\'', '[', '{']);
+        let overlay = match Node::parse("--set", argument.clone()) {
+            Err(_) if bare => Node::parse("--set", format!("{key}={}", toml::Value::from(value)))?,
+            parsed => parsed?,
+        };
+        match &mut combined {
+            Some(combined) => lay(combined, overlay, &mut Vec::new(), &|_, old, new| changes_sort(old, new, None)),
+            None => combined = Some(overlay),
+        }
+    }
+    Ok(combined)
+}
+
+/// Tables merge, but a new `kind` or `model` starts its table afresh, and a value or `validation` is replaced whole.
+pub fn merge(base: &mut Node, overlay: Node, path: &mut Vec<String>) {
+    lay(base, overlay, path, &|path, old, new| match path.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["dataset", "validation"]
+        | ["projection", _, "weight" | "delay"]
+        | ["population", _, "neuron" | "synapse", _] => true,
+        ["optimizer", _] | ["projection", _, "optimizer", _] => changes_sort(old, new, Some(DEFAULT_OPTIMIZER)),
+        _ => changes_sort(old, new, None),
+    });
+}
+
+/// Whether `new` names another kind or model than `old` does, outright or by `default`.
+fn changes_sort(old: &Node, new: &Node, default: Option<&str>) -> bool {
+    ["kind", "model"].into_iter().any(|key| {
+        let (old, new) = (old.get(key).and_then(Node::text).or(default), new.get(key).and_then(Node::text));
+        old.zip(new).is_some_and(|(old, new)| old != new)
+    })
+}
+
+fn lay(base: &mut Node, overlay: Node, path: &mut Vec<String>, replaces: &dyn Fn(&[String], &Node, &Node) -> bool) {
+    let whole = replaces(path, base, &overlay);
+    match (&mut base.value, overlay.value) {
+        (Value::Table(entries), Value::Table(more)) if !whole => {
+            for new in more {
+                match entries.iter_mut().find(|old| old.key == new.key) {
+                    Some(old) => {
+                        path.push(new.key);
+                        lay(&mut old.node, new.node, path, replaces);
+                        path.pop();
+                    }
+                    None => entries.push(new),
+                }
+            }
+        }
+        (_, value) => *base = Node { value, place: overlay.place },
+    }
+}

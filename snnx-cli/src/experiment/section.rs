@@ -1,0 +1,260 @@
+//! Typed, checked reading of one table. Whatever is read is also noted in the [`Resolved`] settings.
+
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+
+use toml::Value;
+
+use super::resolved::Resolved;
+use super::tree::Node;
+use crate::refusal::{Checked, Place, Refusal};
+
+/// The numbers that a key accepts. All are finite unless a limit says otherwise.
+#[derive(Clone, Copy)]
+pub enum Bound {
+    Finite,
+    Positive,
+    NotNegative,
+    /// From 0 up to, but not including, 1.
+    BelowOne,
+    Between(f64, f64),
+}
+
+impl Bound {
+    pub fn read(self, node: &Node, name: &str) -> Checked<f64> {
+        node.number().filter(|&number| self.allows(number)).ok_or_else(|| {
+            let refusal = node.place.refuse(format!("{name} must be {}", self.wanted()));
+            match node.text().filter(|text| text.parse::<f64>().is_ok()) {
+                Some(_) => refusal.help("remove the quotes"),
+                None => refusal,
+            }
+        })
+    }
+
+    pub fn allows(self, number: f64) -> bool {
+        match self {
+            Self::Finite => number.is_finite(),
+            Self::Positive => number.is_finite() && number > 0.0,
+            Self::NotNegative => number.is_finite() && number >= 0.0,
+            Self::BelowOne => (0.0..1.0).contains(&number),
+            Self::Between(least, most) => (least..=most).contains(&number),
+        }
+    }
+
+    pub fn wanted(self) -> String {
+        match self {
+            Self::Finite => "a finite number".into(),
+            Self::Positive => "a finite number above 0".into(),
+            Self::NotNegative => "a finite number, 0 or more".into(),
+            Self::BelowOne => "a number from 0 to just under 1".into(),
+            Self::Between(least, most) => format!("a number from {least} to {most}"),
+        }
+    }
+}
+
+pub fn read_integer(node: &Node, name: &str, range: RangeInclusive<u64>) -> Checked<u64> {
+    let cause = || format!("{name} must be a whole number from {} to {}", range.start(), range.end());
+    node.whole_number().filter(|number| range.contains(number)).ok_or_else(|| node.place.refuse(cause()))
+}
+
+#[derive(Clone)]
+pub struct Section<'a> {
+    /// `None` for a table that was left out.
+    pub node: Option<&'a Node>,
+    pub place: &'a Place,
+    path: Vec<String>,
+    /// Where relative paths start.
+    folder: &'a Path,
+    resolved: &'a Resolved,
+}
+
+impl<'a> Section<'a> {
+    pub fn root(node: &'a Node, folder: &'a Path, resolved: &'a Resolved) -> Self {
+        Self { node: Some(node), place: &node.place, path: Vec::new(), folder, resolved }
+    }
+
+    /// This section with other contents.
+    pub fn holding<'b>(&self, node: &'b Node) -> Section<'b>
+    where
+        'a: 'b,
+    {
+        Section { node: Some(node), ..self.clone() }
+    }
+
+    /// A key's full name, in backticks.
+    pub fn name(&self, key: &str) -> String {
+        format!("`{}{key}`", self.path.iter().map(|part| format!("{part}.")).collect::<String>())
+    }
+
+    /// The place of a key's value, or else that of the table.
+    pub fn place_of(&self, key: &str) -> &'a Place {
+        self.written(key).map_or(self.place, |node| &node.place)
+    }
+
+    /// Refuses any other key. Call it first, so that a misspelt key is not reported as a missing one.
+    pub fn allow(&self, known: &[&str]) -> Checked<()> {
+        let entries = self.node.and_then(Node::entries).unwrap_or_default();
+        entries.iter().find(|entry| !known.contains(&entry.key.as_str())).map_or(Ok(()), |entry| {
+            Err(entry.key_place.refuse(format!("unknown key {}", self.name(&entry.key))).suggest(&entry.key, known))
+        })
+    }
+
+    /// A key's value, even if it is `false`.
+    pub fn written(&self, key: &str) -> Option<&'a Node> {
+        self.node?.get(key)
+    }
+
+    pub fn get(&self, key: &str) -> Option<&'a Node> {
+        let node = self.written(key)?;
+        if node.is_unset() {
+            self.show(key, false);
+        }
+        Some(node).filter(|node| !node.is_unset())
+    }
+
+    pub fn missing(&self, key: &str) -> Refusal {
+        let cause = format!("{} is missing", self.name(key));
+        if self.path.is_empty() {
+            return Refusal::new(format!("{}: {cause}", self.place.origin.name)).help(format!("add a `[{key}]` table"));
+        }
+        self.place.refuse(cause).help(format!("add `{key} = ...` to this table"))
+    }
+
+    /// Notes a setting that has no bearing on the numbers.
+    pub fn show(&self, key: &str, value: impl Into<Value>) {
+        self.resolved.show(&self.path, key, value.into());
+    }
+
+    pub fn record(&self, key: &str, value: impl Into<Value>, is_default: bool) {
+        let value = value.into();
+        if !is_default {
+            self.resolved.decide(&self.path, key, value.clone());
+        }
+        self.show(key, value);
+    }
+
+    /// A table whose keys all have defaults, so that it may be left out.
+    pub fn table(&self, key: &str) -> Checked<Self> {
+        let node = self.written(key).filter(|node| !node.is_unset());
+        if let Some(node) = node.filter(|node| node.entries().is_none()) {
+            return Err(node
+                .place
+                .refuse(format!("{} must be a table", self.name(key)))
+                .help(format!("write `{key} = {{ ... }}`")));
+        }
+        let path = [&self.path[..], &[key.into()]].concat();
+        Ok(Self { node, place: self.place_of(key), path, ..self.clone() })
+    }
+
+    /// A table that switches something on.
+    pub fn optional_table(&self, key: &str) -> Checked<Option<Self>> {
+        let present = self.get(key).map(|_| self.record(key, toml::Table::new(), false));
+        present.map(|()| self.table(key)).transpose()
+    }
+
+    pub fn required_table(&self, key: &str) -> Checked<Self> {
+        self.optional_table(key)?.ok_or_else(|| self.missing(key))
+    }
+
+    /// The tables within this one, with their names, in the order of the file.
+    pub fn named_tables(&self) -> Checked<Vec<(String, Self)>> {
+        let entries =
+            self.node.and_then(Node::entries).unwrap_or_default().iter().filter(|entry| !entry.node.is_unset());
+        entries.map(|entry| Ok((entry.key.clone(), self.required_table(&entry.key)?))).collect()
+    }
+
+    fn number_with(&self, key: &str, bound: Bound, default: Option<f64>) -> Checked<Option<f64>> {
+        let number = self.get(key).map(|node| bound.read(node, &self.name(key))).transpose()?.or(default);
+        Ok(number.inspect(|&found| self.record(key, found, number == default)))
+    }
+
+    pub fn number(&self, key: &str, bound: Bound) -> Checked<Option<f64>> {
+        self.number_with(key, bound, None)
+    }
+
+    pub fn number_or(&self, key: &str, bound: Bound, default: f64) -> Checked<f64> {
+        Ok(self.number_with(key, bound, Some(default))?.unwrap_or(default))
+    }
+
+    pub fn required_number(&self, key: &str, bound: Bound) -> Checked<f64> {
+        self.number(key, bound)?.ok_or_else(|| self.missing(key))
+    }
+
+    /// Reads a whole number and notes nothing, for one whose default is not yet known.
+    pub fn peek_integer(&self, key: &str, range: RangeInclusive<u64>) -> Checked<Option<u64>> {
+        self.get(key).map(|node| read_integer(node, &self.name(key), range)).transpose()
+    }
+
+    pub fn integer(&self, key: &str, range: RangeInclusive<u64>) -> Checked<Option<u64>> {
+        Ok(self.peek_integer(key, range)?.inspect(|&number| self.record(key, number as i64, false)))
+    }
+
+    pub fn integer_or(&self, key: &str, range: RangeInclusive<u64>, default: u64) -> Checked<u64> {
+        let number = self.peek_integer(key, range)?.unwrap_or(default);
+        self.record(key, number as i64, number == default);
+        Ok(number)
+    }
+
+    pub fn required_integer(&self, key: &str, range: RangeInclusive<u64>) -> Checked<u64> {
+        self.integer(key, range)?.ok_or_else(|| self.missing(key))
+    }
+
+    fn text(&self, key: &str) -> Checked<Option<&'a str>> {
+        let text = |node: &'a Node| {
+            node.text().ok_or_else(|| node.place.refuse(format!("{} must be text in quotes", self.name(key))))
+        };
+        self.get(key).map(text).transpose()
+    }
+
+    /// Text that has no bearing on the numbers.
+    pub fn label(&self, key: &str) -> Checked<Option<String>> {
+        Ok(self.text(key)?.inspect(|&text| self.show(key, text)).map(String::from))
+    }
+
+    /// The value of the option that a key names; `what` says what the options are.
+    pub fn choice<T: Copy>(&self, key: &str, what: &str, options: &[(&str, T)], default: Option<&str>) -> Checked<T> {
+        let names: Vec<_> = options.iter().map(|option| option.0).collect();
+        let name = self.text(key)?.or(default).ok_or_else(|| self.missing(key).suggest("", &names))?;
+        self.record(key, name, Some(name) == default);
+        let found = options.iter().find(|option| option.0 == name).map(|option| option.1);
+        found.ok_or_else(|| self.place_of(key).refuse(format!("unknown {what} `{name}`")).suggest(name, &names))
+    }
+
+    /// The table's `kind`, with the keys that this kind allows. Keys that no kind allows are refused first.
+    pub fn kind<'k>(
+        &self,
+        what: &str,
+        kinds: &[(&'k str, &[&str])],
+        shared: &[&str],
+        default: Option<&str>,
+    ) -> Checked<&'k str> {
+        if self.written("kind").is_none() {
+            let any: Vec<&str> = kinds.iter().flat_map(|kind| kind.1).copied().collect();
+            self.allow(&[&["kind"], &any[..], shared].concat())?;
+        }
+        let (name, own) =
+            self.choice("kind", what, &kinds.iter().map(|&kind| (kind.0, kind)).collect::<Vec<_>>(), default)?;
+        self.allow(&[&["kind"], own, shared].concat())?;
+        Ok(name)
+    }
+
+    /// The caller notes what it makes of the items.
+    pub fn list(&self, key: &str) -> Checked<Option<&'a [Node]>> {
+        let list = |node: &'a Node| {
+            node.list().ok_or_else(|| {
+                node.place.refuse(format!("{} must be a list", self.name(key))).help("put it in `[` and `]`")
+            })
+        };
+        self.get(key).map(list).transpose()
+    }
+
+    /// A file's absolute path. Only the file's contents decide the numbers, and the caller hashes those.
+    pub fn path(&self, key: &str) -> Checked<Option<PathBuf>> {
+        let Some(text) = self.text(key)? else { return Ok(None) };
+        let path = std::path::absolute(self.folder.join(text))
+            .map_err(|cause| self.place_of(key).refuse(cause.to_string()))?;
+        self.record(key, "file", false);
+        self.show(key, path.to_string_lossy().as_ref());
+        Ok(Some(path))
+    }
+}

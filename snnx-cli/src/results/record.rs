@@ -1,0 +1,87 @@
+//! `run.json`: a run's history, from which every table and figure is made.
+
+use serde::{Deserialize, Serialize};
+use snnx_core::train::{Pass, Progress};
+
+use super::FORMAT_VERSION;
+use crate::experiment::Plan;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    pub format_version: u32,
+    pub snnx_version: String,
+    pub name: String,
+    pub seed: u64,
+    pub parameters: usize,
+    /// Each device that it was trained on.
+    pub devices: Vec<String>,
+    /// In the order of the lists in each [`Pass`].
+    pub populations: Vec<PopulationRecord>,
+    pub progress: Progress,
+    pub test: Option<Pass>,
+    pub finished: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PopulationRecord {
+    pub name: String,
+    pub fires: bool,
+}
+
+impl Record {
+    pub fn new(plan: &Plan) -> Self {
+        let populations = (plan.problem.network.populations.iter().zip(&plan.problem.cells))
+            .map(|(population, cell)| PopulationRecord { name: population.name.clone(), fires: cell.firing.is_some() })
+            .collect();
+        Self {
+            format_version: FORMAT_VERSION,
+            snnx_version: env!("CARGO_PKG_VERSION").into(),
+            name: plan.name.clone(),
+            seed: plan.settings.seed,
+            parameters: plan.parameter_count(),
+            devices: Vec::new(),
+            populations,
+            progress: Progress::default(),
+            test: None,
+            finished: false,
+        }
+    }
+
+    /// The names of the populations that fire, each with its index.
+    pub fn spiking(&self) -> impl Iterator<Item = (usize, &str)> {
+        self.populations
+            .iter()
+            .enumerate()
+            .filter(|(_, population)| population.fires)
+            .map(|(k, population)| (k, &population.name[..]))
+    }
+
+    /// Each split's figures at the best epoch.
+    pub fn best(&self) -> [(&'static str, Option<&Pass>); 3] {
+        let (progress, epoch) = (&self.progress, self.progress.best_epoch.wrapping_sub(1));
+        [
+            ("train", progress.train.get(epoch)),
+            ("validation", progress.validation.get(epoch)),
+            ("test", self.test.as_ref()),
+        ]
+    }
+
+    /// Every pass as (epoch, split, figures). The test split is scored once, at the best epoch.
+    pub fn passes(&self) -> impl Iterator<Item = (usize, &'static str, &Pass)> {
+        let progress = &self.progress;
+        let epoch = |(index, train)| {
+            let validation = progress.validation.get(index).map(|pass| (index + 1, "validation", pass));
+            std::iter::once((index + 1, "train", train)).chain(validation)
+        };
+        progress
+            .train
+            .iter()
+            .enumerate()
+            .flat_map(epoch)
+            .chain(self.test.iter().map(|pass| (progress.best_epoch, "test", pass)))
+    }
+
+    pub fn train_seconds(&self) -> f64 {
+        self.progress.train.iter().map(|pass| pass.seconds).sum()
+    }
+}

@@ -1,0 +1,149 @@
+//! `blend`, then `shift` (Nowotny, Turner and Knight; used by Mészáros, Knight and Nowotny 2025).
+
+use rand::RngExt;
+use rand::distr::{Bernoulli, Distribution};
+
+use super::{Dataset, Sample, Spikes};
+use crate::random::{Stream, stream};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Augmentation {
+    pub blend: Option<Blend>,
+    /// A sample moves along the channels by a whole number from `-shift..=shift`.
+    pub shift: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Blend {
+    /// The chance that a sample is replaced by a blend of itself and another of its class.
+    pub share: f64,
+    /// The chance that each spike of the two is kept.
+    pub keep: f64,
+}
+
+/// An [`Augmentation`] of one training split.
+pub struct Augmenter {
+    settings: Augmentation,
+    seed: u64,
+    channels: usize,
+    members_of_class: Vec<Vec<usize>>,
+}
+
+/// A move in time and along the channels.
+type Offset = (f64, i64);
+
+impl Augmenter {
+    /// `None` where the settings change nothing.
+    pub fn new(settings: Augmentation, dataset: &Dataset, seed: u64) -> Option<Self> {
+        (settings.blend.is_some() || settings.shift > 0).then(|| {
+            let mut members_of_class = vec![Vec::new(); dataset.classes];
+            for (index, sample) in dataset.train.iter().enumerate() {
+                members_of_class[sample.label].push(index);
+            }
+            Self { settings, seed, channels: dataset.channels, members_of_class }
+        })
+    }
+
+    /// Augments `spikes`, which hold those of `samples[index]`.
+    pub(super) fn apply(&self, samples: &[Sample], index: usize, epoch: usize, spikes: &mut Spikes) {
+        let mut random = stream(self.seed, "augment", &[epoch, index]);
+        let reach = i64::from(self.settings.shift);
+        let shift = random.random_range(-reach..=reach);
+        let own = spikes.times.len();
+        let Some(blend) = self.settings.blend.filter(|blend| random.random_bool(blend.share)) else {
+            return self.rewrite(spikes, |_| (0.0, shift), || true);
+        };
+        samples[self.partner(index, samples[index].label, &mut random)].append_to(spikes);
+        let (time, channel) = half_way(spikes, own);
+        let keep = Bernoulli::new(blend.keep).expect("`keep` is a probability");
+        let offset = |spike| if spike < own { (time, shift + channel) } else { (-time, shift - channel) };
+        self.rewrite(spikes, offset, || keep.sample(&mut random));
+    }
+
+    /// Another sample of the class, unless it has only one.
+    fn partner(&self, index: usize, label: usize, random: &mut Stream) -> usize {
+        let members = &self.members_of_class[label];
+        let last = members.len() - 1;
+        let drawn = members[random.random_range(0..last.max(1))];
+        if drawn == index { members[last] } else { drawn }
+    }
+
+    /// Moves each spike, and drops those that are not kept or fall off an edge.
+    fn rewrite(&self, spikes: &mut Spikes, offset: impl Fn(usize) -> Offset, mut keep: impl FnMut() -> bool) {
+        let mut kept = 0;
+        for spike in 0..spikes.times.len() {
+            let (later, higher) = offset(spike);
+            let (time, channel) = (spikes.times[spike] + later, i64::from(spikes.channels[spike]) + higher);
+            // Written whether kept or not: a branch on a coin toss would be mispredicted half the time.
+            spikes.times[kept] = time;
+            spikes.channels[kept] = channel as u32;
+            kept += usize::from(keep() & (time >= 0.0) & (0..self.channels as i64).contains(&channel));
+        }
+        spikes.times.truncate(kept);
+        spikes.channels.truncate(kept);
+    }
+}
+
+/// Half the way from the centre of mass of the first `own` spikes to that of the rest.
+fn half_way(spikes: &Spikes, own: usize) -> Offset {
+    let all = spikes.times.len();
+    if own == 0 || own == all {
+        return (0.0, 0);
+    }
+    let centre = |part: std::ops::Range<usize>| {
+        let count = part.len() as f64;
+        let channels: u64 = spikes.channels[part.clone()].iter().map(|&channel| u64::from(channel)).sum();
+        (spikes.times[part].iter().sum::<f64>() / count, channels as f64 / count)
+    };
+    let (from, to) = (centre(0..own), centre(own..all));
+    ((to.0 - from.0) / 2.0, ((to.1 - from.1) / 2.0).round() as i64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::Batch;
+
+    fn draws(train: Vec<Sample>, settings: Augmentation) -> Vec<Spikes> {
+        let dataset = Dataset { channels: 20, classes: 2, train, ..Dataset::default() };
+        let augmenter = Augmenter::new(settings, &dataset, 3).unwrap();
+        let draw = |epoch| {
+            let mut spikes = Spikes::default();
+            Batch { samples: &dataset.train, indices: &[0], augment: Some((&augmenter, epoch)) }.read(0, &mut spikes);
+            spikes
+        };
+        (0..1000).map(draw).collect()
+    }
+
+    #[test]
+    fn shift_moves_all_channels_together_and_drops_what_falls_off() {
+        let sample = Sample::new(0, [(1.0, 1), (2.0, 10)]);
+        let mut seen: Vec<_> =
+            draws(vec![sample], Augmentation { blend: None, shift: 2 }).into_iter().map(|s| s.channels).collect();
+        seen.sort();
+        seen.dedup();
+        assert_eq!(seen, [vec![0, 9], vec![1, 10], vec![2, 11], vec![3, 12], vec![8]]);
+    }
+
+    #[test]
+    fn blend_joins_two_of_one_class_at_their_common_centre() {
+        let train = vec![
+            Sample::new(0, [(10.0, 2), (20.0, 4)]),
+            Sample::new(1, [(99.0, 19)]),
+            Sample::new(0, [(34.0, 11), (36.0, 11)]),
+        ];
+        for spikes in draws(train, Augmentation { blend: Some(Blend { share: 1.0, keep: 1.0 }), shift: 0 }) {
+            assert_eq!(spikes.iter().collect::<Vec<_>>(), [(20.0, 6), (30.0, 8), (24.0, 7), (26.0, 7)]);
+        }
+    }
+
+    #[test]
+    fn blend_follows_its_share_and_keep() {
+        let sample = Sample::new(0, (0..100).map(|k| (f64::from(k), 5)));
+        let settings = Augmentation { blend: Some(Blend { share: 0.3, keep: 0.1 }), shift: 0 };
+        let counts = draws(vec![sample.clone(), sample], settings).into_iter().map(|spikes| spikes.times.len());
+        let blends: Vec<_> = counts.filter(|&count| count != 100).collect();
+        assert!((250..350).contains(&blends.len()));
+        assert!((blends.iter().sum::<usize>() as f64 / blends.len() as f64 - 20.0).abs() < 1.0);
+    }
+}

@@ -1,0 +1,66 @@
+//! The Yin-Yang set of Kriener, Göltz and Petrovici, with the splits of their publication.
+
+use rand_mt::Mt;
+
+use super::{Dataset, Sample};
+
+/// Each of the features x, y, 1 - x and 1 - y is one spike, at `from` for 0 and at `to` for 1.
+pub fn dataset(from: f64, to: f64) -> Dataset {
+    let split = |seed, size| {
+        let encode = |(x, y, class)| {
+            Sample::new(
+                class,
+                [x, y, 1.0 - x, 1.0 - y].map(|value: f64| from + value * (to - from)).into_iter().zip(0..),
+            )
+        };
+        points(seed).take(size).map(encode).collect()
+    };
+    Dataset { channels: 4, classes: 3, train: split(42, 5000), validation: split(41, 1000), test: split(40, 1000) }
+}
+
+/// Draws as NumPy's `RandomState` does, which gives the published points.
+fn points(seed: u32) -> impl Iterator<Item = (f64, f64, usize)> {
+    let mut words = Mt::new(seed);
+    let real = |words: &mut Mt| {
+        let (high, low) = (words.next_u32() >> 5, words.next_u32() >> 6);
+        (f64::from(high) * 2f64.powi(26) + f64::from(low)) / 2f64.powi(53)
+    };
+    std::iter::repeat_with(move || {
+        let wanted = loop {
+            if let class @ 0..3 = words.next_u32() as usize & 3 {
+                break class;
+            }
+        };
+        loop {
+            let (x, y) = (real(&mut words), real(&mut words));
+            if (x - 0.5).hypot(y - 0.5) <= 0.5 && class_of(x, y) == wanted {
+                break (x, y, wanted);
+            }
+        }
+    })
+}
+
+fn class_of(x: f64, y: f64) -> usize {
+    let (right, left) = ((x - 0.75).hypot(y - 0.5), (x - 0.25).hypot(y - 0.5));
+    if right.min(left) < 0.1 { 2 } else { usize::from(left <= 0.25 || (y > 0.5 && right > 0.25)) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The last point and the class counts of each file in github.com/lkriener/yin_yang_data_set.
+    #[test]
+    fn the_splits_are_the_published_ones() {
+        let published = [
+            (42, 5000, (0.7690797231107925, 0.5883389337522971, 2), [1681, 1702, 1617]),
+            (41, 1000, (0.7107040957004825, 0.804733352731108, 1), [316, 336, 348]),
+            (40, 1000, (0.32834060537145815, 0.3899830419619741, 1), [350, 316, 334]),
+        ];
+        for (seed, size, last, counts) in published {
+            let split: Vec<_> = points(seed).take(size).collect();
+            assert_eq!(split[size - 1], last);
+            assert_eq!([0, 1, 2].map(|class| split.iter().filter(|point| point.2 == class).count()), counts);
+        }
+    }
+}

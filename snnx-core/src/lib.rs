@@ -1,0 +1,13 @@
+//! The numerics of snnx. Nothing here knows a file format or the name of a model.
+//!
+//! Times are in milliseconds.
+
+pub mod data;
+mod denormals;
+mod error;
+pub mod model;
+pub mod random;
+pub mod spiking;
+pub mod train;
+
+pub use error::{Error, Result};

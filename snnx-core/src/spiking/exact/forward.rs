@@ -1,0 +1,147 @@
+//! One trial forward. Outside cycles each neuron is simulated alone, from its merged arrivals.
+
+use super::cells::{Arrival, Knot, Walker};
+use super::{Engine, cycle};
+use crate::Result;
+use crate::data::{Batch, Spikes};
+use crate::spiking::{Measure, Network, Source};
+use crate::train::{Outcome, Tensor};
+
+#[derive(Default)]
+pub struct Trial {
+    pub input: Spikes,
+    /// By population.
+    pub histories: Vec<History>,
+    /// The derivative of the batch's loss by each output's measure.
+    pub measure_errors: Vec<f64>,
+}
+
+#[derive(Default)]
+pub struct History {
+    pub neurons: Vec<Neuron>,
+    /// All its spikes, with neurons for channels.
+    pub spikes: Spikes,
+    pub grazing: usize,
+}
+
+pub struct Neuron {
+    pub knots: Vec<Knot>,
+    pub walker: Walker,
+}
+
+impl Neuron {
+    pub fn spikes(&self) -> impl Iterator<Item = f64> {
+        self.knots.iter().filter(|knot| knot.is_spike).map(|knot| knot.time)
+    }
+}
+
+impl History {
+    fn restart(&mut self, size: usize, walker: Walker) {
+        self.neurons.resize_with(size, || Neuron { knots: Vec::new(), walker });
+        for neuron in &mut self.neurons {
+            neuron.knots.clear();
+            neuron.walker = walker;
+        }
+        self.spikes.clear();
+        self.grazing = 0;
+    }
+
+    pub fn record(&mut self, neuron: usize, knot: Knot) {
+        self.neurons[neuron].knots.push(knot);
+        self.grazing += usize::from(knot.grazes);
+        if knot.is_spike {
+            self.spikes.times.push(knot.time);
+            self.spikes.channels.push(neuron as u32);
+        }
+    }
+}
+
+impl Trial {
+    /// Runs the sample at `position`. `arrivals` is scratch space.
+    pub fn run(
+        &mut self,
+        engine: &Engine,
+        parameters: &[Tensor],
+        batch: &Batch,
+        position: usize,
+        arrivals: &mut Vec<Arrival>,
+    ) -> Result<Outcome> {
+        let problem = &engine.problem;
+        batch.read(position, &mut self.input);
+        self.histories.resize_with(engine.cells.len(), History::default);
+        for (index, history) in self.histories.iter_mut().enumerate() {
+            history.restart(problem.network.populations[index].size, engine.cells[index].start());
+        }
+        for stage in &problem.stages {
+            if stage.inner.is_empty() {
+                self.run_population(engine, parameters, stage.populations[0], arrivals)?;
+            } else {
+                cycle::run(engine, parameters, stage, self)?;
+            }
+        }
+
+        let output = problem.network.output;
+        let measure = |neuron: &Neuron| match (problem.integral_scale(), problem.loss.measure()) {
+            (Some(scale), _) => scale * neuron.walker.state[problem.cells[output].integral()],
+            (None, Measure::Max) => neuron.walker.peak.voltage,
+            (None, _) => neuron.spikes().next().unwrap_or(problem.duration),
+        };
+        self.measure_errors.clear();
+        self.measure_errors.extend(self.histories[output].neurons.iter().map(measure));
+        Ok(problem.loss.differentiate(&mut self.measure_errors, batch.label(position), 1.0 / batch.size() as f64))
+    }
+
+    /// Replaces `arrivals` with those that the spikes so far bring to a neuron during the trial, in order.
+    pub fn merge_arrivals(
+        &self,
+        engine: &Engine,
+        parameters: &[Tensor],
+        population: usize,
+        neuron: usize,
+        arrivals: &mut Vec<Arrival>,
+    ) {
+        arrivals.clear();
+        for (index, projection) in engine.problem.network.incoming(population) {
+            let (weights, delays) =
+                (&parameters[Network::weight_tensor(index)], &parameters[Network::delay_tensor(index)]);
+            let spikes = match projection.from {
+                Source::Input => &self.input,
+                Source::Population(source) => &self.histories[source].spikes,
+            };
+            let arrive = |(time, source): (f64, u32)| {
+                let synapse = (source as usize, neuron);
+                Arrival { time: time + delays[synapse], weight: weights[synapse] }
+            };
+            arrivals.extend(spikes.iter().map(arrive).filter(|arrival| arrival.time < engine.problem.duration));
+        }
+        arrivals.sort_unstable_by_key(Arrival::order);
+    }
+
+    fn run_population(
+        &mut self,
+        engine: &Engine,
+        parameters: &[Tensor],
+        population: usize,
+        arrivals: &mut Vec<Arrival>,
+    ) -> Result<()> {
+        let (problem, cells) = (&engine.problem, &engine.cells[population]);
+        for neuron in 0..problem.network.populations[population].size {
+            self.merge_arrivals(engine, parameters, population, neuron, arrivals);
+            let history = &mut self.histories[population];
+            let mut waiting = &arrivals[..];
+            while let (taken, Some(knot)) = cells.walk(&mut history.neurons[neuron].walker, waiting, problem.duration) {
+                waiting = &waiting[taken..];
+                history.record(neuron, knot);
+                problem.check_spikes(population, history.spikes.times.len())?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Arrival {
+    /// Times are not negative, so their bits sort as they do.
+    pub fn order(&self) -> u64 {
+        self.time.abs().to_bits()
+    }
+}

@@ -1,0 +1,85 @@
+//! The exact clock: float64, spike times from root finding, no grid anywhere.
+
+mod backward;
+mod cells;
+mod cycle;
+mod flow;
+mod forward;
+mod watch;
+
+use rayon::prelude::*;
+
+use self::cells::{Cells, LinearCells};
+use self::forward::Trial;
+use super::Problem;
+use crate::Result;
+use crate::data::Batch;
+use crate::model::for_shape;
+use crate::train::{Raster, Report, Rule, Tensor};
+
+/// Gradients are summed within at most this many runs of samples, then across them.
+/// The runs depend on the batch alone, so the bits do not depend on the threads.
+const MAX_CHUNKS: usize = 16;
+const MIN_CHUNK: usize = 4;
+
+/// What all trials share.
+struct Engine {
+    problem: Problem,
+    cells: Vec<Box<dyn Cells>>,
+}
+
+pub struct ExactEventProp {
+    engine: Engine,
+    /// Kept between batches for their memory, like `chunks`.
+    trials: Vec<Trial>,
+    chunks: Vec<backward::Chunk>,
+}
+
+impl ExactEventProp {
+    pub fn new(problem: Problem) -> Self {
+        let cells = (0..problem.cells.len())
+            .map(|index| -> Box<dyn Cells> {
+                for_shape!(problem.cells[index].shape, LinearCells::new(&problem, index))
+            })
+            .collect();
+        Self { engine: Engine { problem, cells }, trials: Vec::new(), chunks: Vec::new() }
+    }
+}
+
+impl Rule for ExactEventProp {
+    fn load(&mut self, _: &[Tensor]) {}
+
+    fn forward(&mut self, parameters: &[Tensor], batch: &Batch) -> Result<Report> {
+        let engine = &self.engine;
+        self.trials.resize_with(batch.size(), Trial::default);
+        let outcomes: Vec<Result<_>> = (self.trials.par_iter_mut().enumerate())
+            .map_init(Vec::new, |arrivals, (position, trial)| trial.run(engine, parameters, batch, position, arrivals))
+            .collect();
+        let outcomes = outcomes.into_iter().collect::<Result<_>>()?;
+        let mut activity = engine.problem.no_activity();
+        for trial in &self.trials {
+            for (activity, history) in activity.iter_mut().zip(&trial.histories) {
+                activity.add_trial(history.neurons.iter().map(|neuron| neuron.spikes().count()), history.grazing);
+            }
+        }
+        Ok(Report { outcomes, activity })
+    }
+
+    fn backward(&mut self, parameters: &[Tensor], report: &Report, gradients: &mut [Tensor]) {
+        let (engine, samples) = (&self.engine, self.trials.len());
+        let push = |(population, activity)| engine.problem.activity_push(population, activity, samples);
+        let pushes: Vec<_> = report.activity.iter().enumerate().map(push).collect();
+        let length = samples.div_ceil(MAX_CHUNKS).max(MIN_CHUNK);
+        self.chunks.resize_with(samples.div_ceil(length), || backward::Chunk::new(parameters));
+        (self.chunks.par_iter_mut().zip(self.trials.par_chunks(length)))
+            .for_each(|(chunk, trials)| chunk.differentiate(engine, parameters, &pushes, trials));
+        for (tensor, gradient) in gradients.iter_mut().enumerate() {
+            gradient.fill(0.0);
+            self.chunks.iter().for_each(|chunk| *gradient += &chunk.gradients[tensor]);
+        }
+    }
+
+    fn raster(&self, trial: usize, population: usize) -> Raster {
+        self.trials[trial].histories[population].neurons.iter().map(|neuron| neuron.spikes().collect()).collect()
+    }
+}

@@ -1,0 +1,120 @@
+//! Finds when a linear function `φ` of the state first rises through zero.
+//!
+//! Between events `φ(t) ≤ φ + φ' t + ½ K t²`, where `K` bounds `φ''` from the present rates. A step
+//! to the root of that parabola can never pass a crossing, however brief, and near one such steps
+//! converge as fast as Newton's.
+
+use super::flow::Flow;
+use crate::model::{Linear, dot};
+
+/// How near to zero `φ` must come, relative to the size of its terms.
+const TOLERANCE: f64 = 1e-14;
+/// An unstable model's bounds are kept only until it has grown this much.
+const MAX_GROWTH: f64 = 100.0;
+
+pub struct Watch<const N: usize> {
+    function: Linear<N>,
+    /// Over the horizon, `φ(t)` as a function of the present state.
+    value: Envelope<N>,
+    /// Likewise `φ''(t)`, as a function of the present rates.
+    curvature: Envelope<N>,
+    horizon: f64,
+}
+
+/// An upper bound on a family of linear functions.
+struct Envelope<const N: usize> {
+    least: [f64; N],
+    greatest: [f64; N],
+    offset: f64,
+}
+
+impl<const N: usize> Envelope<N> {
+    /// From close samples of the family, with a margin for what lies between them.
+    fn around(samples: &[Linear<N>]) -> Self {
+        let range = |entry: &dyn Fn(&Linear<N>) -> f64| {
+            let widen = |(low, high): (f64, f64), value: f64| (low.min(value), high.max(value));
+            let (low, high) = samples.iter().map(entry).fold((f64::INFINITY, f64::NEG_INFINITY), widen);
+            (low - 1e-3 * (high - low), high + 1e-3 * (high - low))
+        };
+        let ranges: [_; N] = std::array::from_fn(|k| range(&|sample| sample.weights[k]));
+        Self { least: ranges.map(|r| r.0), greatest: ranges.map(|r| r.1), offset: range(&|sample| sample.offset).1 }
+    }
+
+    #[inline(always)]
+    fn at(&self, x: &[f64; N]) -> f64 {
+        (0..N).fold(self.offset, |sum, k| sum + x[k] * if x[k] > 0.0 { self.greatest[k] } else { self.least[k] })
+    }
+}
+
+impl<const N: usize> Watch<N> {
+    pub fn new(function: Linear<N>, flow: &Flow<N>, duration: f64) -> Self {
+        let slope = function.after(&flow.drift).weights;
+        let (mut values, mut curvatures) = (Vec::new(), Vec::new());
+        let mut time = 0.0;
+        let horizon = loop {
+            let propagator = flow.drift.propagator(time);
+            values.push(function.after(&propagator));
+            curvatures.push(Linear { weights: propagator.pull_back(&slope), offset: 0.0 });
+            if time >= duration {
+                break f64::INFINITY;
+            } else if propagator.norm() > MAX_GROWTH {
+                break time;
+            }
+            // Fast modes have died out by the time that the samples grow sparse.
+            time = (time + flow.tick.max(time / 256.0)).min(duration);
+        };
+        Self { function, value: Envelope::around(&values), curvature: Envelope::around(&curvatures), horizon }
+    }
+
+    /// Advances `state` by `span`, or only to where `φ` rises through `level`; then returns the time to there.
+    #[inline(always)]
+    pub fn advance(&self, flow: &Flow<N>, state: &mut [f64; N], span: f64, level: f64) -> Option<f64> {
+        let mut left = span;
+        loop {
+            let rates = flow.drift.at(state);
+            let (value, slope) = (self.function.at(state) - level, dot(&self.function.weights, &rates));
+            let terms = (0..N).map(|k| (self.function.weights[k] * state[k]).abs()).sum::<f64>();
+            let tolerance = TOLERANCE * (terms + self.function.offset.abs()) + f64::MIN_POSITIVE;
+            if value >= -tolerance && slope > 0.0 {
+                return Some(span - left);
+            }
+            let (gap, bend) = ((-value).max(tolerance), self.curvature.at(&rates).max(0.0));
+            let reach = left.min(self.horizon);
+            let mut step = reach;
+            if reach * (slope + 0.5 * bend * reach) >= gap && self.value.at(state) >= level {
+                let root = (slope * slope + 2.0 * bend * gap).sqrt();
+                let safe = if slope > 0.0 { 2.0 * gap / (slope + root) } else { (root - slope) / bend };
+                // A state that has overflowed gives no step. It runs on, and the loss or the gradient shows it.
+                if safe > 0.0 {
+                    step = safe.min(reach);
+                }
+            }
+            *state = flow.advance(*state, step);
+            if step >= left {
+                return None;
+            }
+            left -= step;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Affine;
+
+    /// With tau_mem = 2 tau = 10 and I(0) = w, V = w (u - u²) for u = exp(-t/10), which peaks at w/4.
+    fn crossing(weight: f64) -> Option<f64> {
+        let flow = Flow::new(Affine { matrix: [[-0.1, 0.1], [0.0, -0.2]], offset: [0.0; 2] }, 5000.0);
+        Watch::new(Linear::variable(0), &flow, 5000.0).advance(&flow, &mut [0.0, weight], 5000.0, 1.0)
+    }
+
+    #[test]
+    fn crossings_match_the_closed_form_even_when_they_graze() {
+        for (weight, tolerance) in [(1000.0, 1e-12), (5.0, 1e-12), (4.0 + 1e-8, 1e-8)] {
+            let expected = -10.0 * (0.5 + (0.25 - 1.0 / weight as f64).sqrt()).ln();
+            assert!((crossing(weight).unwrap() - expected).abs() < tolerance, "weight {weight}");
+        }
+        assert_eq!(crossing(4.0 - 1e-8), None);
+    }
+}

@@ -1,0 +1,194 @@
+//! EventProp's backward pass on the grid.
+//!
+//! ```text
+//! dL/dw_ij = Σ g_j[t + d]        dL/dd_ij = w_ij Σ (g_j[t + d + 1] - g_j[t + d]) / dt
+//! ```
+//!
+//! over the spikes `t` of source `i`. The second term, summed over `j`, is the error of that spike.
+
+use fearless_simd::dispatch;
+use rayon::prelude::*;
+
+use super::blocks::Sums;
+use super::forward::Trial;
+use super::{Engine, LANES, cycle, in_task};
+use crate::spiking::{Network, Source};
+use crate::train::{Report, Tensor};
+
+/// Each block keeps its own share of every source spike's error until they are added up.
+/// Trials go in waves whose shares take at most about this many floats. Their size changes no result.
+const WAVE_FLOATS: usize = 1 << 21;
+
+/// A projection that the backward pass has to follow.
+struct Inlet {
+    projection: usize,
+    from: Source,
+    /// The population that gets its spikes' errors this way: one from an earlier stage.
+    returns_to: Option<usize>,
+}
+
+/// What one block of targets gathers from one [`Inlet`].
+#[derive(Clone)]
+struct Gathered {
+    /// By source.
+    sums: Vec<Sums>,
+    /// For the present wave, by trial and slot.
+    errors: Vec<f32>,
+}
+
+struct Target {
+    inlets: Vec<Inlet>,
+    /// By block and inlet.
+    gathered: Vec<Vec<Gathered>>,
+}
+
+pub struct Backward {
+    /// By population.
+    targets: Vec<Target>,
+}
+
+impl Backward {
+    pub fn new(engine: &Engine) -> Self {
+        let network = &engine.problem.network;
+        let target = |population| {
+            let inlet = |(index, projection): (usize, &crate::spiking::Projection)| {
+                let returns_to = engine.problem.returns_errors_to(index);
+                (projection.learns || returns_to.is_some()).then_some(Inlet {
+                    projection: index,
+                    from: projection.from,
+                    returns_to,
+                })
+            };
+            let inlets: Vec<_> = network.incoming(population).filter_map(inlet).collect();
+            let empty = |inlet: &Inlet| Gathered {
+                sums: vec![Sums::default(); network.size_of(inlet.from)],
+                errors: Vec::new(),
+            };
+            Target { gathered: vec![inlets.iter().map(empty).collect(); engine.block_count(population)], inlets }
+        };
+        Self { targets: (0..network.populations.len()).map(target).collect() }
+    }
+
+    /// Adds the trials to the sums.
+    pub fn run(&mut self, engine: &Engine, trials: &mut [Trial], report: &Report) {
+        let push = |(population, activity)| {
+            engine
+                .problem
+                .activity_push(population, activity, trials.len())
+                .into_iter()
+                .map(|push| push as f32)
+                .collect()
+        };
+        let pushes: Vec<Vec<f32>> = report.activity.iter().enumerate().map(push).collect();
+        trials.par_iter_mut().for_each(|trial| trial.seed_errors(engine));
+        for stage in engine.problem.stages.iter().rev() {
+            if !stage.inner.is_empty() {
+                (trials.par_iter_mut().with_max_len(1)).for_each(|trial| {
+                    in_task(|scratch| cycle::backward(engine, stage, trial, &pushes, &mut scratch.cycle))
+                });
+            }
+            for &population in &stage.populations {
+                let target = &mut self.targets[population];
+                let returning = || target.inlets.iter().filter(|inlet| inlet.returns_to.is_some());
+                let spikes =
+                    |trial: &Trial| returning().map(|inlet| trial.spikes_of(inlet.from).steps().len()).sum::<usize>();
+                let floats = trials.iter().map(spikes).sum::<usize>() * target.gathered.len();
+                for wave in trials.chunks_mut(trials.len().div_ceil(floats / WAVE_FLOATS + 1)) {
+                    target.gather(engine, population, wave, &pushes);
+                    target.return_errors(engine, wave);
+                }
+            }
+        }
+    }
+
+    /// Turns the sums into gradients, and clears them.
+    pub fn drain(&mut self, engine: &Engine, parameters: &[Tensor], gradients: &mut [Tensor]) {
+        const LAYOUT: &str = "tensors are in standard layout";
+        let steps_per_ms = f64::from(engine.clock.steps_per_ms);
+        for Target { inlets, gathered } in &mut self.targets {
+            for (index, inlet) in inlets.iter().enumerate() {
+                let tensors = [Network::weight_tensor(inlet.projection), Network::delay_tensor(inlet.projection)];
+                let weights = &parameters[tensors[0]];
+                let (targets, weights) = (weights.ncols(), weights.as_slice().expect(LAYOUT));
+                let [by_weight, by_delay] =
+                    (gradients.get_disjoint_mut(tensors).expect("a projection has two tensors"))
+                        .map(|gradient| gradient.as_slice_mut().expect(LAYOUT).par_chunks_mut(targets));
+                (by_weight, by_delay, weights.par_chunks(targets))
+                    .into_par_iter()
+                    .with_min_len(16)
+                    .enumerate()
+                    .for_each(|(source, (by_weight, by_delay, weights))| {
+                        let blocks =
+                            by_weight.chunks_mut(LANES).zip(by_delay.chunks_mut(LANES)).zip(weights.chunks(LANES));
+                        for (((by_weight, by_delay), weights), block) in blocks.zip(&*gathered) {
+                            for (lane, &[at, after]) in block[index].sums[source].0[..weights.len()].iter().enumerate()
+                            {
+                                by_weight[lane] = f64::from(at);
+                                by_delay[lane] = weights[lane] * f64::from(after - at) * steps_per_ms;
+                            }
+                        }
+                    });
+            }
+            gathered.par_iter_mut().flatten_iter().for_each(|gathered| gathered.sums.fill(Sums::default()));
+        }
+    }
+}
+
+impl Target {
+    fn gather(&mut self, engine: &Engine, population: usize, wave: &[Trial], pushes: &[Vec<f32>]) {
+        let inlets = &self.inlets;
+        if inlets.is_empty() {
+            return;
+        }
+        self.gathered.par_iter_mut().with_max_len(1).enumerate().for_each(|(block, gathered)| {
+            in_task(|scratch| {
+                let synapses = |inlet: &Inlet| &engine.blocks[inlet.projection][block];
+                let sensitivity = &mut scratch.sensitivity;
+                sensitivity.resize(engine.spans[population]);
+                let mut filled = vec![0; inlets.len()];
+                for trial in wave {
+                    let feedback = trial.feedback(engine, population, pushes);
+                    engine.cells[population].rewind(engine.level, block, &feedback, &mut sensitivity.by_step);
+                    if inlets.iter().any(|inlet| synapses(inlet).needs_transpose()) {
+                        sensitivity.transpose(engine.level);
+                    }
+                    for ((inlet, Gathered { sums, errors }), filled) in
+                        inlets.iter().zip(&mut *gathered).zip(&mut filled)
+                    {
+                        let spikes = trial.spikes_of(inlet.from);
+                        let errors = inlet.returns_to.map(|_| {
+                            let start = std::mem::replace(filled, *filled + spikes.steps().len());
+                            errors.resize(errors.len().max(*filled), 0.0);
+                            &mut errors[start..*filled]
+                        });
+                        synapses(inlet).collect(engine.level, spikes, sensitivity, sums, errors);
+                    }
+                }
+            });
+        });
+    }
+
+    /// Adds up the blocks' shares of the source spikes' errors, in the order of the blocks.
+    fn return_errors(&self, engine: &Engine, wave: &mut [Trial]) {
+        for (index, inlet) in self.inlets.iter().enumerate() {
+            let Some(source) = inlet.returns_to else { continue };
+            let mut end = 0;
+            let mut parts = Vec::new();
+            for part in wave.iter_mut().flat_map(|trial| trial.spike_errors[source].chunks_mut(2048)) {
+                let start = end;
+                end += part.len();
+                parts.push((start, part));
+            }
+            parts.into_par_iter().for_each(|(start, part)| {
+                in_task(|_| {
+                    let steps_per_ms = engine.clock.steps_per_ms;
+                    dispatch!(engine.level, _ => for block in &self.gathered {
+                        for (error, share) in part.iter_mut().zip(&block[index].errors[start..]) {
+                            *error += share * steps_per_ms;
+                        }
+                    });
+                });
+            });
+        }
+    }
+}

@@ -1,0 +1,273 @@
+//! The two kernels that take most of the time. They know nothing of neuron models.
+//!
+//! ```text
+//! deliver   drive_j[t + d_ij] += w_ij                       for each spike t of each source i
+//! collect   sums_ij += (g_j[t + d_ij], g_j[t + d_ij + 1])   where g_j[t] = dL/d(drive_j[t])
+//! ```
+//!
+//! Both take a block of 8 targets at a time, whose whole timelines stay in the first-level cache,
+//! with the sources in the outer loop, their spikes in the inner one, and 8 addresses in registers.
+#![allow(unsafe_code)]
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f32x4, f32x8, f64x2};
+
+use super::{Clock, LANES, Lanes, SpikeTable};
+use crate::train::Tensor;
+
+/// The synapses from one source onto a block.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(align(64))]
+struct Fan {
+    weights: Lanes,
+    delays: [u32; LANES],
+}
+
+/// For each synapse of a [`Fan`], the sums of `g` at its arrivals and one step after them.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(align(64))]
+pub struct Sums(pub [[f32; 2]; LANES]);
+
+/// The synapses of one projection onto one block of targets.
+#[derive(Clone, Debug, Default)]
+pub struct SynapseBlock {
+    /// By source.
+    fans: Vec<Fan>,
+    /// No delay in `fans` exceeds it.
+    longest: u32,
+    /// All delays are the same, so one vector operation serves a whole fan.
+    uniform: bool,
+}
+
+/// The sensitivity `g` of a block's targets to arrivals, zero from the end of the trial on.
+#[derive(Default)]
+pub struct Sensitivity {
+    pub by_step: Vec<Lanes>,
+    /// `by_step` transposed, so that one load fetches `g[t]` and `g[t + 1]`.
+    by_target: Vec<f32>,
+}
+
+impl Sensitivity {
+    /// Sets the number of steps, which must cover every arrival and one step more.
+    pub fn resize(&mut self, steps: usize) {
+        // An odd number of 16-step lines keeps the targets' rows in different cache sets.
+        let steps = (steps.div_ceil(16) | 1) * 16;
+        self.by_step.resize(steps, [0.0; LANES]);
+        self.by_target.resize(steps * LANES, 0.0);
+    }
+
+    pub fn transpose(&mut self, level: Level) {
+        let row = self.by_step.len();
+        dispatch!(level, simd => {
+            for (index, tile) in self.by_step.as_chunks::<LANES>().0.iter().enumerate() {
+                let mut vectors = [f32x8::splat(simd, 0.0); LANES];
+                for k in 0..LANES {
+                    vectors[k] = f32x8::load_array_ref(simd, &tile[k]);
+                }
+                for _ in 0..LANES.ilog2() {
+                    let before = vectors;
+                    for k in 0..LANES / 2 {
+                        (vectors[2 * k], vectors[2 * k + 1]) = before[k].interleave(before[k + LANES / 2]);
+                    }
+                }
+                for (lane, vector) in vectors.iter().enumerate() {
+                    vector.store_slice(&mut self.by_target[lane * row + index * LANES..][..LANES]);
+                }
+            }
+        });
+    }
+}
+
+impl SynapseBlock {
+    /// Takes the columns of block number `block`. Lanes past the last column get no weight.
+    pub fn load(&mut self, level: Level, weights: &Tensor, delays: &Tensor, block: usize, clock: &Clock) {
+        let (sources, targets) = weights.dim();
+        let (first, live) = (block * LANES, LANES.min(targets - block * LANES));
+        let [weights, delays] =
+            [weights, delays].map(|tensor| tensor.as_slice().expect("tensors are in standard layout"));
+        self.fans.resize(sources, Fan::default());
+        let (mut shortest, mut longest) = ([u32::MAX; LANES], [0; LANES]);
+        dispatch!(level, _ => {
+            for (source, fan) in self.fans.iter_mut().enumerate() {
+                let start = source * targets + first;
+                let (weights, delays) = (padded(&weights[start..][..live], 0.0), padded(&delays[start..][..live], delays[start]));
+                for lane in 0..LANES {
+                    fan.weights[lane] = weights[lane] as f32;
+                    fan.delays[lane] = clock.nearest(delays[lane]);
+                    shortest[lane] = shortest[lane].min(fan.delays[lane]);
+                    longest[lane] = longest[lane].max(fan.delays[lane]);
+                }
+            }
+        });
+        self.longest = longest.into_iter().max().unwrap_or(0);
+        self.uniform = shortest == [self.longest; LANES];
+    }
+
+    /// The longest delay, in steps.
+    pub fn longest(&self) -> usize {
+        self.longest as usize
+    }
+
+    /// Whether [`Self::collect`] reads the transposed sensitivity.
+    pub fn needs_transpose(&self) -> bool {
+        !self.uniform
+    }
+
+    /// Adds the arrivals of `spikes` to `drive`, which must reach to the last of them.
+    pub fn deliver(&self, level: Level, spikes: &SpikeTable, drive: &mut [Lanes]) {
+        assert!((spikes.last() as usize + self.longest()) < drive.len());
+        dispatch!(level, simd => if self.uniform {
+            self.deliver_uniform(simd, spikes, drive)
+        } else {
+            self.deliver_scattered(spikes, drive)
+        });
+    }
+
+    #[inline(always)]
+    fn deliver_uniform<S: Simd>(&self, simd: S, spikes: &SpikeTable, drive: &mut [Lanes]) {
+        let drive = &mut drive[self.longest()..];
+        for (fan, steps) in self.fans.iter().zip(spikes.by_neuron()) {
+            let weights = f32x8::load_array_ref(simd, &fan.weights);
+            for &step in steps {
+                let slot = &mut drive[step as usize];
+                (f32x8::load_array_ref(simd, slot) + weights).store_array(slot);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn deliver_scattered(&self, spikes: &SpikeTable, drive: &mut [Lanes]) {
+        let origin = drive.as_mut_ptr().cast::<f32>();
+        for (fan, steps) in self.fans.iter().zip(spikes.by_neuron()) {
+            let weights = fan.weights;
+            let mut targets = [origin; LANES];
+            for lane in 0..LANES {
+                targets[lane] = origin.wrapping_add(fan.delays[lane] as usize * LANES + lane);
+            }
+            for &step in steps {
+                for lane in 0..LANES {
+                    // SAFETY: step + delay <= last + longest < drive.len(), as `deliver` asserted.
+                    // The store is volatile only so that it is not merged into a slower scatter instruction.
+                    unsafe {
+                        let slot = targets[lane].add(step as usize * LANES);
+                        slot.write_volatile(slot.read() + weights[lane]);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Adds to each source's `sums`. Where `errors` is given, sets each spike's `Σ_j w (g_j[t + d + 1] - g_j[t + d])`.
+    pub fn collect(
+        &self,
+        level: Level,
+        spikes: &SpikeTable,
+        g: &Sensitivity,
+        sums: &mut [Sums],
+        errors: Option<&mut [f32]>,
+    ) {
+        assert!(spikes.last() as usize + self.longest() + 1 < g.by_step.len().min(g.by_target.len() / LANES));
+        match (self.uniform, errors) {
+            (true, None) => dispatch!(level, simd => self.collect_uniform::<_, false>(simd, spikes, g, sums, &mut [])),
+            (true, Some(errors)) => {
+                dispatch!(level, simd => self.collect_uniform::<_, true>(simd, spikes, g, sums, errors))
+            }
+            (false, None) => {
+                dispatch!(level, simd => self.collect_scattered::<_, false>(simd, spikes, g, sums, &mut []))
+            }
+            (false, Some(errors)) => {
+                dispatch!(level, simd => self.collect_scattered::<_, true>(simd, spikes, g, sums, errors))
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn collect_uniform<S: Simd, const ERRORS: bool>(
+        &self,
+        simd: S,
+        spikes: &SpikeTable,
+        g: &Sensitivity,
+        sums: &mut [Sums],
+        mut errors: &mut [f32],
+    ) {
+        let g = &g.by_step[self.longest()..];
+        for ((fan, steps), sums) in self.fans.iter().zip(spikes.by_neuron()).zip(sums) {
+            let own = take::<ERRORS>(&mut errors, steps.len());
+            let weights = f32x8::load_array_ref(simd, &fan.weights);
+            let (mut at, mut after) = (f32x8::splat(simd, 0.0), f32x8::splat(simd, 0.0));
+            for (spike, &step) in steps.iter().enumerate() {
+                let next = f32x8::load_array_ref(simd, &g[step as usize + 1]);
+                let now = f32x8::load_array_ref(simd, &g[step as usize]);
+                (at, after) = (at + now, after + next);
+                if ERRORS {
+                    own[spike] = (weights * (next - now)).reduce_sum();
+                }
+            }
+            let (low, high) = at.interleave(after);
+            let halves = sums.0.as_flattened_mut().as_chunks_mut::<LANES>().0;
+            (f32x8::load_array_ref(simd, &halves[0]) + low).store_array(&mut halves[0]);
+            (f32x8::load_array_ref(simd, &halves[1]) + high).store_array(&mut halves[1]);
+        }
+    }
+
+    #[inline(always)]
+    fn collect_scattered<S: Simd, const ERRORS: bool>(
+        &self,
+        simd: S,
+        spikes: &SpikeTable,
+        g: &Sensitivity,
+        sums: &mut [Sums],
+        mut errors: &mut [f32],
+    ) {
+        const PAIRS: usize = LANES / 2;
+        let (origin, row) = (g.by_target.as_ptr(), g.by_target.len() / LANES);
+        for ((fan, steps), sums) in self.fans.iter().zip(spikes.by_neuron()).zip(sums) {
+            let own = take::<ERRORS>(&mut errors, steps.len());
+            let mut targets = [origin; LANES];
+            for lane in 0..LANES {
+                targets[lane] = origin.wrapping_add(lane * row + fan.delays[lane] as usize);
+            }
+            // Each vector serves two targets: (g[t], g[t + 1]) of the one, then of the other.
+            let totals = sums.0.as_flattened_mut().as_chunks_mut::<4>().0;
+            let mut added = [f32x4::splat(simd, 0.0); PAIRS];
+            let mut signed = added;
+            for half in 0..2 {
+                let weights = f32x4::from_slice(simd, &fan.weights[4 * half..][..4]);
+                (signed[2 * half], signed[2 * half + 1]) = (-weights).interleave(weights);
+            }
+            for (spike, &step) in steps.iter().enumerate() {
+                let mut error = f32x4::splat(simd, 0.0);
+                for pair in 0..PAIRS {
+                    // SAFETY: step + delay + 1 <= last + longest + 1 < row, as `collect` asserted, so both
+                    // floats lie in the target's row. Any eight bytes are a valid f64.
+                    let both = unsafe {
+                        [
+                            targets[2 * pair].add(step as usize).cast::<f64>().read_unaligned(),
+                            targets[2 * pair + 1].add(step as usize).cast::<f64>().read_unaligned(),
+                        ]
+                    };
+                    let values: f32x4<S> = f64x2::load_array(simd, both).bitcast();
+                    added[pair] += values;
+                    error = if pair == 0 { values * signed[0] } else { values.mul_add(signed[pair], error) };
+                }
+                if ERRORS {
+                    own[spike] = error.reduce_sum();
+                }
+            }
+            for pair in 0..PAIRS {
+                (f32x4::load_array_ref(simd, &totals[pair]) + added[pair]).store_array(&mut totals[pair]);
+            }
+        }
+    }
+}
+
+/// Splits the first `count` entries off `errors`, if errors are wanted at all.
+#[inline(always)]
+fn take<'a, const ERRORS: bool>(errors: &mut &'a mut [f32], count: usize) -> &'a mut [f32] {
+    if ERRORS { errors.split_off_mut(..count).expect("there is an error for each spike") } else { &mut [] }
+}
+
+#[inline(always)]
+fn padded(values: &[f64], filler: f64) -> [f64; LANES] {
+    values.try_into().unwrap_or_else(|_| std::array::from_fn(|lane| values.get(lane).copied().unwrap_or(filler)))
+}

@@ -1,0 +1,171 @@
+//! One trial forward. Outside cycles each block of neurons runs through the whole trial alone.
+
+use super::cells::{BlockState, Feedback};
+use super::log::{Event, EventKind, History, Log};
+use super::{Engine, LANES, Lanes, Scratch, SpikeTable, cycle};
+use crate::Result;
+use crate::data::Batch;
+use crate::model::VOLTAGE;
+use crate::spiking::{Measure, Source};
+use crate::train::Outcome;
+
+#[derive(Default)]
+pub struct Trial {
+    input: SpikeTable,
+    /// By population.
+    pub histories: Vec<History>,
+    /// By population in a cycle, the block of each event, in order of time.
+    pub orders: Vec<Vec<u32>>,
+    /// By population and slot, `dL/dt` of each spike as far as it is known.
+    pub spike_errors: Vec<Vec<f32>>,
+    /// What the loss reads off each output, padded to whole blocks; after scoring, its derivative by that.
+    measures: Vec<f32>,
+}
+
+impl Trial {
+    /// Runs the sample at `position`.
+    pub fn run(&mut self, engine: &Engine, batch: &Batch, position: usize, scratch: &mut Scratch) -> Result<Outcome> {
+        let (problem, network) = (&engine.problem, &engine.problem.network);
+        batch.read(position, &mut scratch.spikes);
+        self.input.fill_from_times(network.inputs, &scratch.spikes, &engine.clock, &mut scratch.rounded);
+        self.histories.resize_with(network.populations.len(), History::default);
+        self.histories.iter_mut().for_each(History::clear);
+        self.orders.resize_with(network.populations.len(), Vec::new);
+        self.measures.clear();
+        for stage in &problem.stages {
+            if stage.inner.is_empty() {
+                self.run_population(engine, stage.populations[0], scratch)?;
+            } else {
+                cycle::forward(engine, stage, self, scratch)?;
+            }
+        }
+
+        let outputs = &self.histories[network.output].spikes;
+        let mut measures: Vec<f64> = if problem.loss.measure() == Measure::FirstSpike {
+            let time =
+                |steps: &[u32]| f64::from(steps.first().copied().unwrap_or(engine.clock.steps)) * engine.clock.dt;
+            outputs.by_neuron().map(time).collect()
+        } else {
+            self.measures.iter().take(network.populations[network.output].size).map(|&measure| measure.into()).collect()
+        };
+        let outcome = problem.loss.differentiate(&mut measures, batch.label(position), 1.0 / batch.size() as f64);
+        self.measures = measures.iter().map(|&error| error as f32).collect();
+        self.measures.resize(engine.block_count(network.output) * LANES, 0.0);
+        Ok(outcome)
+    }
+
+    pub fn spikes_of(&self, source: Source) -> &SpikeTable {
+        match source {
+            Source::Input => &self.input,
+            Source::Population(population) => &self.histories[population].spikes,
+        }
+    }
+
+    /// Replaces `drive` with a block's arrivals from outside its own stage.
+    pub fn deliver(&self, engine: &Engine, population: usize, block: usize, drive: &mut Vec<Lanes>) {
+        drive.clear();
+        drive.resize(engine.spans[population], [0.0; LANES]);
+        for (index, projection) in engine.problem.network.incoming(population) {
+            if engine.rows[index].is_none() {
+                engine.blocks[index][block].deliver(engine.level, self.spikes_of(projection.from), drive);
+            }
+        }
+    }
+
+    fn run_population(&mut self, engine: &Engine, population: usize, scratch: &mut Scratch) -> Result<()> {
+        let (problem, cells) = (&engine.problem, &engine.cells[population]);
+        for block in 0..engine.block_count(population) {
+            self.deliver(engine, population, block, &mut scratch.drive);
+            let (mut state, timeline) = (cells.start(block), &mut scratch.drive[..engine.clock.steps as usize]);
+            scratch.log.clear();
+            cells.run(engine.level, &mut state, timeline, &mut scratch.log);
+            if population == problem.network.output && problem.loss.measure() == Measure::Max {
+                let cell = &problem.cells[population];
+                self.measures.extend(log_peaks(
+                    cell.start[VOLTAGE] as f32,
+                    timeline,
+                    2 * cell.shape.neuron,
+                    &mut scratch.log,
+                ));
+            }
+            self.finish_block(engine, population, &state, &scratch.log);
+            // A hold makes two events of a spike, and this is only an early exit.
+            problem.check_spikes(population, self.histories[population].log.events.len() / 2)?;
+        }
+        self.finish_population(engine, population)
+    }
+
+    /// Takes in the next block's events and final state.
+    pub fn finish_block(&mut self, engine: &Engine, population: usize, state: &BlockState, log: &Log) {
+        let problem = &engine.problem;
+        self.histories[population].push_block(log);
+        if let Some(scale) = problem.integral_scale().filter(|_| population == problem.network.output) {
+            self.measures
+                .extend(state.state[problem.cells[population].integral()].map(|integral| scale as f32 * integral));
+        }
+    }
+
+    pub fn finish_population(&mut self, engine: &Engine, population: usize) -> Result<()> {
+        let history = &mut self.histories[population];
+        history.tabulate(engine.problem.network.populations[population].size);
+        engine.problem.check_spikes(population, history.spikes.steps().len())
+    }
+
+    /// Starts the backward pass: only a loss on first spikes gives a spike an error of its own.
+    pub fn seed_errors(&mut self, engine: &Engine) {
+        self.spike_errors.resize_with(self.histories.len(), Vec::new);
+        for (errors, history) in self.spike_errors.iter_mut().zip(&self.histories) {
+            errors.clear();
+            errors.resize(history.spikes.steps().len(), 0.0);
+        }
+        let output = engine.problem.network.output;
+        if engine.problem.loss.measure() == Measure::FirstSpike {
+            for (slots, &error) in self.histories[output].spikes.starts().windows(2).zip(&self.measures) {
+                if slots[0] < slots[1] {
+                    self.spike_errors[output][slots[0] as usize] = error;
+                }
+            }
+        }
+    }
+
+    pub fn feedback<'a>(&'a self, engine: &Engine, population: usize, pushes: &'a [Vec<f32>]) -> Feedback<'a> {
+        Feedback {
+            history: &self.histories[population],
+            spike_errors: &self.spike_errors[population],
+            measure_errors: if population == engine.problem.network.output { &self.measures } else { &[] },
+            pushes: &pushes[population],
+        }
+    }
+}
+
+/// Finds each lane's highest voltage, given the one at the start and those after each step.
+///
+/// Its derivative is shared between that step and the next by the slopes on either side. Where an
+/// inhibitory arrival made the peak, the arrival then gets its due for moving it.
+fn log_peaks(start: f32, voltages: &[Lanes], values_per_event: usize, log: &mut Log) -> Lanes {
+    let (mut peaks, mut steps) = ([start; LANES], [0; LANES]);
+    for (step, voltages) in (1..).zip(voltages) {
+        for lane in 0..LANES {
+            steps[lane] = if voltages[lane] > peaks[lane] { step } else { steps[lane] };
+            peaks[lane] = peaks[lane].max(voltages[lane]);
+        }
+    }
+    let mut shares = Vec::with_capacity(2 * LANES);
+    for (lane, step) in steps.into_iter().enumerate() {
+        let at = |step: u32| step.checked_sub(1).map_or(start, |after| voltages[after as usize][lane]);
+        let mut later = 0.0;
+        if step > 0 && (step as usize) < voltages.len() {
+            let (rise, fall) = (at(step) - at(step - 1), at(step) - at(step + 1));
+            later = rise / (rise + fall);
+            shares.push((step + 1, lane as u8, later));
+        }
+        shares.push((step, lane as u8, 1.0 - later));
+    }
+    shares.sort_by_key(|share| share.0);
+    for (step, lane, share) in shares {
+        log.events.push(Event { step, lane, kind: EventKind::Peak });
+        log.values.extend(std::iter::repeat_n(share, values_per_event));
+    }
+    // `max` skips a NaN, which the last voltage still shows.
+    std::array::from_fn(|lane| peaks[lane] + 0.0 * voltages[voltages.len() - 1][lane])
+}

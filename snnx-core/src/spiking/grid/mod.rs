@@ -1,0 +1,156 @@
+//! The grid clock: float32, neurons stepped in vectors, synapses driven by events only.
+//!
+//! Threads share the forward pass by sample, and the backward pass by block of targets. Each
+//! gradient then has one owner, who adds the samples in order, whatever the number of threads.
+
+mod backward;
+mod blocks;
+mod cells;
+mod clock;
+mod cycle;
+mod forward;
+mod linear;
+mod log;
+mod rows;
+mod table;
+#[cfg(test)]
+mod twins;
+
+use std::cell::RefCell;
+
+use fearless_simd::Level;
+use rayon::prelude::*;
+
+use self::blocks::{Sensitivity, SynapseBlock};
+use self::cells::Cells;
+pub use self::clock::{Clock, MAX_STEPS, Step, Stepped};
+use self::forward::Trial;
+use self::linear::LinearCells;
+use self::log::Log;
+use self::rows::SynapseRows;
+pub use self::table::SpikeTable;
+use super::{Network, Problem};
+use crate::Result;
+use crate::data::{Batch, Spikes};
+use crate::denormals::FlushDenormals;
+use crate::model::for_shape;
+use crate::train::{Raster, Report, Rule, Tensor};
+
+/// The neurons in a block.
+const LANES: usize = 8;
+type Lanes = [f32; LANES];
+
+/// What all trials share.
+struct Engine {
+    problem: Problem,
+    clock: Clock,
+    level: Level,
+    /// By population.
+    cells: Vec<Box<dyn Cells>>,
+    /// By projection and block of targets.
+    blocks: Vec<Vec<SynapseBlock>>,
+    /// By projection, for those inside a cycle.
+    rows: Vec<Option<SynapseRows>>,
+    /// By population, the steps that a timeline needs to hold every arrival and one step more.
+    spans: Vec<usize>,
+}
+
+impl Engine {
+    fn block_count(&self, population: usize) -> usize {
+        self.problem.network.populations[population].size.div_ceil(LANES)
+    }
+}
+
+/// One thread's working memory. No result depends on what it held before.
+#[derive(Default)]
+struct Scratch {
+    spikes: Spikes,
+    rounded: Vec<u32>,
+    drive: Vec<Lanes>,
+    log: Log,
+    sensitivity: Sensitivity,
+    cycle: cycle::Scratch,
+}
+
+/// Runs a task, which must not start others, with this thread's memory and the engine's floating-point mode.
+fn in_task<T>(task: impl FnOnce(&mut Scratch) -> T) -> T {
+    thread_local!(static SCRATCH: RefCell<Scratch> = RefCell::default());
+    let _flush = FlushDenormals::new();
+    SCRATCH.with_borrow_mut(task)
+}
+
+pub struct GridEventProp {
+    engine: Engine,
+    /// Kept between batches for their memory.
+    trials: Vec<Trial>,
+    backward: backward::Backward,
+}
+
+impl GridEventProp {
+    pub fn new(problem: Problem, dt: f64) -> Self {
+        Self::at_level(problem, dt, Level::new())
+    }
+
+    fn at_level(problem: Problem, dt: f64, level: Level) -> Self {
+        let (clock, network) = (Clock::new(problem.duration, dt), &problem.network);
+        let cells = (0..problem.cells.len())
+            .map(|index| -> Box<dyn Cells> {
+                for_shape!(problem.cells[index].shape, LinearCells::new(&problem, index, &clock))
+            })
+            .collect();
+        let blocks = (network.projections.iter())
+            .map(|projection| vec![SynapseBlock::default(); network.populations[projection.to].size.div_ceil(LANES)])
+            .collect();
+        let rows =
+            (0..network.projections.len()).map(|index| problem.is_inner(index).then(SynapseRows::default)).collect();
+        let engine = Engine { spans: Vec::new(), problem, clock, level, cells, blocks, rows };
+        Self { backward: backward::Backward::new(&engine), engine, trials: Vec::new() }
+    }
+}
+
+impl Rule for GridEventProp {
+    fn load(&mut self, parameters: &[Tensor]) {
+        let Engine { problem, clock, level, blocks, rows, spans, .. } = &mut self.engine;
+        *spans = vec![0; problem.cells.len()];
+        for (index, projection) in problem.network.projections.iter().enumerate() {
+            let (weights, delays) =
+                (&parameters[Network::weight_tensor(index)], &parameters[Network::delay_tensor(index)]);
+            blocks[index]
+                .par_iter_mut()
+                .enumerate()
+                .for_each(|(k, block)| block.load(*level, weights, delays, k, clock));
+            if let Some(rows) = &mut rows[index] {
+                rows.load(*level, weights, delays, clock);
+            }
+            spans[projection.to] =
+                blocks[index].iter().map(SynapseBlock::longest).fold(spans[projection.to], usize::max);
+        }
+        spans.iter_mut().for_each(|longest| *longest += clock.steps as usize + 2);
+    }
+
+    fn forward(&mut self, _: &[Tensor], batch: &Batch) -> Result<Report> {
+        let engine = &self.engine;
+        self.trials.resize_with(batch.size(), Trial::default);
+        let outcomes: Vec<Result<_>> = (self.trials.par_iter_mut().with_max_len(1).enumerate())
+            .map(|(position, trial)| in_task(|scratch| trial.run(engine, batch, position, scratch)))
+            .collect();
+        let outcomes = outcomes.into_iter().collect::<Result<_>>()?;
+        let mut activity = engine.problem.no_activity();
+        for trial in &self.trials {
+            for (activity, history) in activity.iter_mut().zip(&trial.histories) {
+                activity.add_trial(history.spikes.by_neuron().map(<[u32]>::len), history.log.grazing);
+            }
+        }
+        Ok(Report { outcomes, activity })
+    }
+
+    fn backward(&mut self, parameters: &[Tensor], report: &Report, gradients: &mut [Tensor]) {
+        self.backward.run(&self.engine, &mut self.trials, report);
+        self.backward.drain(&self.engine, parameters, gradients);
+    }
+
+    fn raster(&self, trial: usize, population: usize) -> Raster {
+        let times = |steps: &[u32]| steps.iter().map(|&step| f64::from(step) * self.engine.clock.dt).collect();
+        self.trials[trial].histories[population].spikes.by_neuron().map(times).collect()
+    }
+}

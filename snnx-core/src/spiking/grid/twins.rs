@@ -1,0 +1,219 @@
+//! Holds each vector kernel against a plain twin, at every instruction level that this processor has.
+
+use fearless_simd::Level;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use rand::RngExt;
+
+use super::blocks::{Sensitivity, Sums, SynapseBlock};
+use super::cells::{Cells, Feedback};
+use super::linear::LinearCells;
+use super::log::{History, Log};
+use super::rows::{SynapseRows, row_length};
+use super::{Clock, LANES, Lanes, SpikeTable};
+use crate::model::Configured;
+use crate::random::{Stream, stream};
+use crate::spiking::{Loss, Network, Population, Problem};
+use crate::train::Tensor;
+
+const STEPS: usize = 60;
+const SPAN: usize = 2 * STEPS + 2;
+
+fn levels() -> Vec<Level> {
+    let best = Level::new();
+    let mut levels = vec![best, Level::baseline()];
+    #[cfg(target_arch = "x86_64")]
+    levels.extend([best.as_avx2().map(Level::Avx2), best.as_sse4_2().map(Level::Sse4_2)].into_iter().flatten());
+    levels
+}
+
+fn close(found: f32, expected: f64) -> bool {
+    (f64::from(found) - expected).abs() <= 1e-4 * (1.0 + expected.abs())
+}
+
+/// A projection with whole-step delays, and spikes of its sources.
+struct Case {
+    clock: Clock,
+    weights: Tensor,
+    delays: Tensor,
+    spikes: SpikeTable,
+    random: Stream,
+}
+
+impl Case {
+    fn new(seed: u64, sources: usize, targets: usize, uniform: bool) -> Self {
+        let mut random = stream(seed, "twins", &[]);
+        let weights = Tensor::from_shape_simple_fn((sources, targets), || random.random_range(-1.0..1.0));
+        let delays = Tensor::from_shape_simple_fn((sources, targets), || {
+            (if uniform { seed as usize % STEPS } else { random.random_range(0..=STEPS) }) as f64
+        });
+        let pairs: Vec<_> =
+            (0..seed % 50).map(|_| (random.random_range(0..sources), random.random_range(0..=STEPS as u32))).collect();
+        let mut spikes = SpikeTable::default();
+        spikes.fill(sources, pairs.into_iter());
+        Self { clock: Clock::new(STEPS as f64, 1.0), weights, delays, spikes, random }
+    }
+
+    /// Each arrival as (slot, source, target, step).
+    fn arrivals(&self) -> Vec<(usize, usize, usize, usize)> {
+        let sources =
+            self.spikes.by_neuron().enumerate().flat_map(|(source, steps)| steps.iter().map(move |&t| (source, t)));
+        let fan = |(slot, (source, step)): (usize, (usize, u32))| {
+            (0..self.weights.ncols()).map(move |j| (slot, source, j, step as usize + self.delays[(source, j)] as usize))
+        };
+        sources.enumerate().flat_map(fan).collect()
+    }
+
+    fn block(&self, level: Level) -> SynapseBlock {
+        let mut block = SynapseBlock::default();
+        block.load(level, &self.weights, &self.delays, 0, &self.clock);
+        block
+    }
+}
+
+/// One block of `lif` neurons with tau_mem = 10 and tau = 5.
+fn lif(refractory: f64) -> Problem {
+    let neuron = Configured { model: snnx_models::NEURONS[0], parameters: vec![10.0, 1.0] };
+    let synapse = Configured { model: snnx_models::SYNAPSES[0], parameters: vec![5.0] };
+    let population = Population { name: "output".into(), size: LANES, neuron, synapse, refractory, activity: None };
+    let network = Network { inputs: 1, populations: vec![population], projections: Vec::new(), output: 0 };
+    Problem::new(network, Loss::DeltaMse { delta: 1.0 }, STEPS as f64, 0.05, 1).unwrap()
+}
+
+/// The same neuron in the paper's own terms. Returns its spikes, and `g` for spikes of error 1 and a push of 0.1.
+fn plain_lif(drive: &[f64], hold: usize) -> (Vec<u32>, Vec<f64>) {
+    let (leak, decay) = (f64::exp(-0.1), f64::exp(-0.2));
+    let coupling = leak - decay;
+    let (mut voltage, mut current, mut release) = (0.0, 0.0, 0);
+    let (mut slopes, mut held, mut currents) = (vec![None; STEPS + 1], vec![false; STEPS], vec![0.0; STEPS + 1]);
+    for step in 0..STEPS {
+        let before = voltage;
+        current += drive[step];
+        held[step] = step < release;
+        if !held[step] {
+            voltage = leak * voltage + coupling * current;
+        }
+        current *= decay;
+        currents[step + 1] = current;
+        if voltage >= 1.0 {
+            (slopes[step + 1], voltage, release) = (Some(f64::max(voltage - before, 0.05)), 0.0, step + 1 + hold);
+        }
+    }
+    let (mut by_voltage, mut by_current, mut g) = (0.0, 0.0, vec![0.0; STEPS]);
+    for step in (0..STEPS).rev() {
+        if let Some(slope) = slopes[step + 1] {
+            // Just after the reset or the hold, V' = I / tau_mem.
+            let rate_after = if hold == 0 { slope + 0.1 } else { currents.get(step + 1 + hold).unwrap_or(&0.0) / 10.0 };
+            by_voltage = (by_voltage * rate_after - 1.0) / slope + 0.1;
+        }
+        by_current *= decay;
+        if !held[step] {
+            by_current += coupling * by_voltage;
+            by_voltage *= leak;
+        }
+        g[step] = by_current;
+    }
+    ((0..=STEPS as u32).filter(|&step| slopes[step as usize].is_some()).collect(), g)
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn deliver_matches_its_twin(seed: u64, sources in 1..12usize, targets in 1..=LANES, uniform: bool) {
+        let case = Case::new(seed, sources, targets, uniform);
+        let mut expected = vec![[0.0; LANES]; SPAN];
+        for (_, source, target, step) in case.arrivals() {
+            expected[step][target] += case.weights[(source, target)] as f32;
+        }
+        for level in levels() {
+            let mut drive = vec![[0.0; LANES]; SPAN];
+            case.block(level).deliver(level, &case.spikes, &mut drive);
+            prop_assert_eq!(&drive, &expected);
+        }
+    }
+
+    #[test]
+    fn transpose_and_collect_match_their_twin(seed: u64, sources in 1..12usize, targets in 1..=LANES, uniform: bool, with_errors: bool) {
+        let mut case = Case::new(seed, sources, targets, uniform);
+        let mut g = Sensitivity::default();
+        g.resize(SPAN);
+        g.by_step.as_flattened_mut().fill_with(|| case.random.random_range(-1.0..1.0));
+        let (mut expected_sums, mut expected_errors) = (vec![[[1.0; 2]; LANES]; sources], vec![0.0; case.spikes.steps().len()]);
+        for (slot, source, target, step) in case.arrivals() {
+            let [at, after] = [step, step + 1].map(|step| f64::from(g.by_step[step][target]));
+            expected_sums[source][target][0] += at;
+            expected_sums[source][target][1] += after;
+            expected_errors[slot] += case.weights[(source, target)] * (after - at);
+        }
+        for level in levels() {
+            let (mut sums, mut errors) = (vec![Sums([[1.0; 2]; LANES]); sources], vec![9.0; expected_errors.len()]);
+            g.transpose(level);
+            case.block(level).collect(level, &case.spikes, &g, &mut sums, with_errors.then_some(&mut errors));
+            for (found, expected) in sums.iter().zip(&expected_sums) {
+                prop_assert!(found.0[..targets].as_flattened().iter().zip(expected.as_flattened()).all(|(&a, &b)| close(a, b)));
+            }
+            prop_assert!(!with_errors || errors.iter().zip(&expected_errors).all(|(&a, &b)| close(a, b)));
+        }
+    }
+
+    #[test]
+    fn scatter_and_gather_match_their_twins(seed: u64, sources in 1..6usize, targets in 1..40usize, uniform: bool) {
+        let mut case = Case::new(seed, sources, targets, uniform);
+        let (row, source) = (row_length(targets), seed as usize % sources);
+        let sheet: Vec<f32> = (0..SPAN * row).map(|_| case.random.random_range(-1.0..1.0)).collect();
+        let (mut expected_sheet, mut expected_sum) = (sheet.clone(), 0.0);
+        for target in 0..targets {
+            let (place, weight) = (case.delays[(source, target)] as usize * row + target, case.weights[(source, target)]);
+            expected_sheet[place] += weight as f32;
+            expected_sum += weight * f64::from(sheet[place]);
+        }
+        for level in levels() {
+            let (mut rows, mut scattered) = (SynapseRows::default(), sheet.clone());
+            rows.load(level, &case.weights, &case.delays, &case.clock);
+            rows.scatter(level, source, &mut scattered);
+            prop_assert_eq!(&scattered, &expected_sheet);
+            prop_assert!(close(rows.gather(level, source, &sheet), expected_sum));
+        }
+    }
+
+    #[test]
+    fn neurons_match_their_twin_whole_and_step_by_step(seed: u64, hold in 0..5usize) {
+        let mut random = stream(seed, "drive", &[]);
+        let drive: Vec<Lanes> = (0..STEPS).map(|_| std::array::from_fn(|_| random.random_range(-0.7..1.5))).collect();
+        let cells = LinearCells::<1, 2>::new(&lif(hold as f64), 0, &Clock::new(STEPS as f64, 1.0));
+        for level in levels() {
+            let (mut log, mut stepped_log, mut stepped) = (Log::default(), [Log::default()], [cells.start(0)]);
+            cells.run(level, &mut cells.start(0), &mut drive.clone(), &mut log);
+            for step in 0..STEPS {
+                cells.step(level, step as u32, &mut stepped, &drive[step..], &mut stepped_log, &mut Vec::new());
+            }
+            prop_assert_eq!(&log.values, &stepped_log[0].values);
+
+            let mut history = History::default();
+            history.push_block(&log);
+            history.tabulate(LANES);
+            let spike_errors = vec![1.0; history.spikes.steps().len()];
+            let feedback = Feedback { history: &history, spike_errors: &spike_errors, measure_errors: &[], pushes: &[0.1; LANES] };
+            let (mut g, mut differences) = (vec![[9.0; LANES]; STEPS + 1], vec![[9.0; LANES]; STEPS]);
+            cells.rewind(level, 0, &feedback, &mut g);
+            let mut adjoint = [cells.end(0, &feedback)];
+            for step in (0..STEPS).rev() {
+                while log.events[..adjoint[0].events.1].last().is_some_and(|event| event.step as usize == step + 1) {
+                    cells.cross(level, 0, &mut adjoint[0], &feedback);
+                }
+                cells.step_back(level, &mut adjoint, &mut differences[step..]);
+            }
+
+            for (lane, spikes) in history.spikes.by_neuron().enumerate() {
+                let (expected_spikes, expected) = plain_lif(&drive.iter().map(|d| f64::from(d[lane])).collect::<Vec<_>>(), hold);
+                prop_assert_eq!(spikes, &expected_spikes);
+                let size = expected.iter().fold(1.0, |size, g| g.abs().max(size));
+                for step in 0..STEPS {
+                    prop_assert!((f64::from(g[step][lane]) - expected[step]).abs() < 1e-4 * size);
+                    prop_assert_eq!(differences[step][lane], g[step + 1][lane] - g[step][lane]);
+                }
+            }
+        }
+    }
+}

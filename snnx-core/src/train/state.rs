@@ -1,0 +1,38 @@
+//! What training changes.
+
+use ndarray::Array2;
+
+use super::Optimizer;
+
+/// Always in standard (row-major) layout.
+pub type Tensor = Array2<f64>;
+
+/// How one tensor is trained.
+#[derive(Clone, Debug)]
+pub struct TensorSpec {
+    pub name: String,
+    /// `None` for a fixed tensor.
+    pub optimizer: Option<Optimizer>,
+    /// The least and the greatest value that an update may leave.
+    pub range: (f64, f64),
+}
+
+/// An optimiser's memory of one tensor: Adam's two moments, or SGD's last step and zeros.
+pub type Moments = [Tensor; 2];
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct State {
+    pub parameters: Vec<Tensor>,
+    /// For each tensor that is learned.
+    pub moments: Vec<Option<Moments>>,
+}
+
+impl State {
+    /// The state before any update.
+    pub fn new(parameters: Vec<Tensor>, specs: &[TensorSpec]) -> Self {
+        let zeros = |tensor: &Tensor| [(); 2].map(|()| Tensor::zeros(tensor.dim()));
+        let moments =
+            parameters.iter().zip(specs).map(|(tensor, spec)| spec.optimizer.map(|_| zeros(tensor))).collect();
+        Self { parameters, moments }
+    }
+}
