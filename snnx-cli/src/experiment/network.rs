@@ -10,7 +10,7 @@ use super::training::Optimizers;
 use super::values::Values;
 use crate::refusal::{Checked, Place};
 
-const MAX_NEURONS: u64 = 1 << 20;
+const MAX_NEURONS: u64 = snnx_core::spiking::grid::MAX_NEURONS as u64;
 /// A projection's tensors, in the order in which the network numbers them.
 pub const TENSOR_KINDS: [&str; 2] = ["weight", "delay"];
 

@@ -17,11 +17,21 @@ use ndarray::NdFloat;
 
 use super::{Cell, Firing};
 
-/// A neuron's variables and their rates of change, as it reaches threshold or leaves its hold.
+/// All that the backward pass needs of a spike, or of the end of a hold.
 #[derive(Clone, Copy, Debug)]
-pub struct Crossing<F, const M: usize> {
-    pub state: [F; M],
-    pub rate: [F; M],
+pub struct Jump<F, const M: usize> {
+    /// `R f(x⁻) - f(x⁺)`: how the state changes if the event comes later.
+    pub shift: [F; M],
+    /// `-∇g / (∇g · f(x⁻))`: how a spike's time changes with the state.
+    pub timing: [F; M],
+}
+
+impl<F: NdFloat, const M: usize> Jump<F, M> {
+    /// What it costs through the neuron's own state if the event comes later.
+    #[inline(always)]
+    pub fn cost(&self, adjoint: &[F; M]) -> F {
+        combine(adjoint, &self.shift)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -39,6 +49,7 @@ pub struct SpikeRule<F, const M: usize> {
     pub slope_floor: F,
 }
 
+/// A dot product. `V` is a number, or a vector of neurons.
 #[inline(always)]
 fn combine<F: Copy, V: Copy + Add<Output = V> + Mul<F, Output = V>, const M: usize>(
     values: &[V; M],
@@ -71,11 +82,17 @@ impl<F: NdFloat, const M: usize> SpikeRule<F, M> {
 
     /// The threshold function: negative below threshold.
     #[inline(always)]
-    pub fn level<V>(&self, state: &[V; M]) -> V
-    where
-        V: Copy + Add<Output = V> + Add<F, Output = V> + Mul<F, Output = V>,
-    {
+    pub fn level(&self, state: &[F; M]) -> F {
         combine(state, &self.threshold) + self.threshold_offset
+    }
+
+    /// Asks `at_least(a, b)` whether the state is at or above threshold.
+    #[inline(always)]
+    pub fn is_above<V, Answer>(&self, state: &[V; M], at_least: impl Fn(V, F) -> Answer) -> Answer
+    where
+        V: Copy + Add<Output = V> + Mul<F, Output = V>,
+    {
+        at_least(combine(state, &self.threshold), -self.threshold_offset)
     }
 
     #[inline(always)]
@@ -90,39 +107,31 @@ impl<F: NdFloat, const M: usize> SpikeRule<F, M> {
         after
     }
 
-    /// Whether the slope floor changes this spike's gradient.
+    /// The jump of a spike from `state`, reached at `rate`, and whether it only grazed the threshold.
     #[inline(always)]
-    pub fn grazes(&self, crossing: &Crossing<F, M>) -> bool {
-        combine(&crossing.rate, &self.threshold) < self.slope_floor
-    }
-
-    /// `p⁻` from `p⁺`. `V` is a number, or a vector of neurons that all get the same treatment.
-    #[inline(always)]
-    pub fn before_spike<V>(&self, crossing: &Crossing<F, M>, adjoint: &[V; M], error: V) -> [V; M]
-    where
-        V: Copy + Add<Output = V> + Mul<F, Output = V>,
-    {
+    pub fn at_spike(&self, state: &[F; M], rate: &[F; M]) -> (Jump<F, M>, bool) {
         // A grazing spike is treated as one that crossed at the least slope.
-        let found = combine(&crossing.rate, &self.threshold);
-        let slope = found.max(self.slope_floor);
-        let rate: [F; M] = from_fn(|k| crossing.rate[k] + (slope - found) * self.steeper[k]);
-        let after = self.after_reset(&crossing.state);
-        let jump: [F; M] = from_fn(|k| after[k] - crossing.state[k]);
-        let rate_after: [F; M] = from_fn(|k| self.free[k] * (rate[k] + combine(&jump, &self.coupling[k])));
-        let cost = error + combine(adjoint, &from_fn(|k| combine(&rate, &self.reset[k]) - rate_after[k]));
-        let mut before = *adjoint;
-        for (k, value) in before.iter_mut().enumerate() {
-            *value = combine(adjoint, &from_fn(|row| self.reset[row][k])) + cost * (-self.threshold[k] / slope);
-        }
-        before
+        let found = combine(rate, &self.threshold);
+        let grazes = found < self.slope_floor;
+        let slope = if grazes { self.slope_floor } else { found };
+        let rate: [F; M] = from_fn(|k| rate[k] + (slope - found) * self.steeper[k]);
+        let after = self.after_reset(state);
+        let change: [F; M] = from_fn(|k| after[k] - state[k]);
+        let rate_after: [F; M] = from_fn(|k| self.free[k] * (rate[k] + combine(&change, &self.coupling[k])));
+        let shift = from_fn(|k| combine(&rate, &self.reset[k]) - rate_after[k]);
+        (Jump { shift, timing: from_fn(|k| -self.threshold[k] / slope) }, grazes)
     }
 
-    /// What the end of a hold adds to the `e` of the spike that began it.
+    /// The jump at the end of a hold, after which the variables change at `rate`.
     #[inline(always)]
-    pub fn release_error<V>(&self, release: &Crossing<F, M>, adjoint: &[V; M]) -> V
-    where
-        V: Copy + Add<Output = V> + Mul<F, Output = V>,
-    {
-        combine(adjoint, &from_fn(|k| (self.free[k] - F::one()) * release.rate[k]))
+    pub fn at_release(&self, rate: &[F; M]) -> Jump<F, M> {
+        Jump { shift: from_fn(|k| (self.free[k] - F::one()) * rate[k]), timing: [F::zero(); M] }
+    }
+
+    /// `p⁻` from `p⁺`.
+    #[inline(always)]
+    pub fn before_spike(&self, jump: &Jump<F, M>, adjoint: &[F; M], error: F) -> [F; M] {
+        let cost = error + jump.cost(adjoint);
+        from_fn(|k| combine(adjoint, &from_fn(|row| self.reset[row][k])) + cost * jump.timing[k])
     }
 }

@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use super::flow::Flow;
 use super::watch::Watch;
-use crate::model::{Crossing, Linear, MAX_NEURON, MAX_STATE, SpikeRule, VOLTAGE, dot};
+use crate::model::{Jump, Linear, MAX_NEURON, MAX_STATE, SpikeRule, VOLTAGE, dot};
 use crate::spiking::{Measure, Problem};
 
 #[derive(Clone, Copy, Debug)]
@@ -40,7 +40,7 @@ pub struct Knot {
     pub time: f64,
     pub is_spike: bool,
     pub grazes: bool,
-    crossing: Crossing<f64, MAX_NEURON>,
+    jump: Jump<f64, MAX_NEURON>,
 }
 
 /// The adjoint just before `time`, which gives it for any earlier time back to the next anchor.
@@ -165,9 +165,10 @@ impl<const M: usize, const N: usize> LinearCells<M, N> {
     }
 
     fn knot(&self, state: &[f64; N], time: f64, is_spike: bool) -> Knot {
-        let own: Crossing<f64, M> = Crossing { state: resized(state), rate: resized(&self.flows[0].drift.at(state)) };
-        let crossing = Crossing { state: resized(&own.state), rate: resized(&own.rate) };
-        Knot { time, is_spike, grazes: is_spike && self.rule.grazes(&own), crossing }
+        let rate = resized(&self.flows[0].drift.at(state));
+        let (jump, grazes) =
+            if is_spike { self.rule.at_spike(&resized(state), &rate) } else { (self.rule.at_release(&rate), false) };
+        Knot { time, is_spike, grazes, jump: Jump { shift: resized(&jump.shift), timing: resized(&jump.timing) } }
     }
 
     /// Advances from `time` to `to`: waits for the voltage to pass the peak, follows it to its top, and repeats.
@@ -238,15 +239,15 @@ impl<const M: usize, const N: usize> Cells for LinearCells<M, N> {
 
     fn cross(&self, knot: &Knot, later: Option<&Anchor>, error: f64, push: f64) -> Anchor {
         let mut adjoint = later.map_or([0.0; MAX_STATE], |later| self.rewind(later, knot.time));
-        let crossing = Crossing { state: resized(&knot.crossing.state), rate: resized(&knot.crossing.rate) };
+        let jump = Jump { shift: resized(&knot.jump.shift), timing: resized(&knot.jump.timing) };
         let own: [f64; M] = resized(&adjoint);
         let mut release_error = 0.0;
         if knot.is_spike {
             let error = error + later.map_or(0.0, |later| later.release_error);
-            adjoint[..M].copy_from_slice(&self.rule.before_spike(&crossing, &own, error));
+            adjoint[..M].copy_from_slice(&self.rule.before_spike(&jump, &own, error));
             adjoint[VOLTAGE] += push;
         } else {
-            release_error = self.rule.release_error(&crossing, &own);
+            release_error = jump.cost(&own);
         }
         Anchor { time: knot.time, adjoint, held: !knot.is_spike, release_error, peak_cost: 0.0 }
     }

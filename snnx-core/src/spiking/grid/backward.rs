@@ -140,28 +140,37 @@ impl Target {
         if inlets.is_empty() {
             return;
         }
-        self.gathered.par_iter_mut().with_max_len(1).enumerate().for_each(|(block, gathered)| {
+        // Several blocks in a row on one trial let the processor learn its spike counts, and keep it cached.
+        let run = (self.gathered.len() / (4 * rayon::current_num_threads())).clamp(1, 8);
+        self.gathered.par_chunks_mut(run).with_max_len(1).enumerate().for_each(|(task, blocks)| {
             in_task(|scratch| {
-                let synapses = |inlet: &Inlet| &engine.blocks[inlet.projection][block];
                 let sensitivity = &mut scratch.sensitivity;
                 sensitivity.resize(engine.spans[population]);
-                let mut filled = vec![0; inlets.len()];
+                let mut slots = vec![0..0; inlets.len()];
                 for trial in wave {
                     let feedback = trial.feedback(engine, population, pushes);
-                    engine.cells[population].rewind(engine.level, block, &feedback, &mut sensitivity.by_step);
-                    if inlets.iter().any(|inlet| synapses(inlet).needs_transpose()) {
-                        sensitivity.transpose(engine.level);
+                    for (slots, inlet) in slots.iter_mut().zip(inlets) {
+                        *slots = slots.end..slots.end + trial.spikes_of(inlet.from).steps().len();
                     }
-                    for ((inlet, Gathered { sums, errors }), filled) in
-                        inlets.iter().zip(&mut *gathered).zip(&mut filled)
-                    {
-                        let spikes = trial.spikes_of(inlet.from);
-                        let errors = inlet.returns_to.map(|_| {
-                            let start = std::mem::replace(filled, *filled + spikes.steps().len());
-                            errors.resize(errors.len().max(*filled), 0.0);
-                            &mut errors[start..*filled]
-                        });
-                        synapses(inlet).collect(engine.level, spikes, sensitivity, sums, errors);
+                    for (block, gathered) in (task * run..).zip(&mut *blocks) {
+                        let synapses = |inlet: &Inlet| &engine.blocks[inlet.projection][block];
+                        engine.cells[population].rewind(engine.level, block, &feedback, sensitivity);
+                        if inlets.iter().any(|inlet| synapses(inlet).needs_transpose()) {
+                            sensitivity.transpose(engine.level);
+                        }
+                        for ((inlet, Gathered { sums, errors }), slots) in inlets.iter().zip(gathered).zip(&slots) {
+                            let errors = inlet.returns_to.map(|_| {
+                                errors.resize(errors.len().max(slots.end), 0.0);
+                                &mut errors[slots.clone()]
+                            });
+                            synapses(inlet).collect(
+                                engine.level,
+                                trial.spikes_of(inlet.from),
+                                sensitivity,
+                                sums,
+                                errors,
+                            );
+                        }
                     }
                 }
             });

@@ -12,8 +12,11 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x4, f32x8, f64x2};
 
+use super::sensitivity::{LEAD, Sensitivity};
 use super::{Clock, LANES, Lanes, SpikeTable};
 use crate::train::Tensor;
+
+const PAIRS: usize = LANES / 2;
 
 /// The synapses from one source onto a block.
 #[derive(Clone, Copy, Debug, Default)]
@@ -37,45 +40,6 @@ pub struct SynapseBlock {
     longest: u32,
     /// All delays are the same, so one vector operation serves a whole fan.
     uniform: bool,
-}
-
-/// The sensitivity `g` of a block's targets to arrivals, zero from the end of the trial on.
-#[derive(Default)]
-pub struct Sensitivity {
-    pub by_step: Vec<Lanes>,
-    /// `by_step` transposed, so that one load fetches `g[t]` and `g[t + 1]`.
-    by_target: Vec<f32>,
-}
-
-impl Sensitivity {
-    /// Sets the number of steps, which must cover every arrival and one step more.
-    pub fn resize(&mut self, steps: usize) {
-        // An odd number of 16-step lines keeps the targets' rows in different cache sets.
-        let steps = (steps.div_ceil(16) | 1) * 16;
-        self.by_step.resize(steps, [0.0; LANES]);
-        self.by_target.resize(steps * LANES, 0.0);
-    }
-
-    pub fn transpose(&mut self, level: Level) {
-        let row = self.by_step.len();
-        dispatch!(level, simd => {
-            for (index, tile) in self.by_step.as_chunks::<LANES>().0.iter().enumerate() {
-                let mut vectors = [f32x8::splat(simd, 0.0); LANES];
-                for k in 0..LANES {
-                    vectors[k] = f32x8::load_array_ref(simd, &tile[k]);
-                }
-                for _ in 0..LANES.ilog2() {
-                    let before = vectors;
-                    for k in 0..LANES / 2 {
-                        (vectors[2 * k], vectors[2 * k + 1]) = before[k].interleave(before[k + LANES / 2]);
-                    }
-                }
-                for (lane, vector) in vectors.iter().enumerate() {
-                    vector.store_slice(&mut self.by_target[lane * row + index * LANES..][..LANES]);
-                }
-            }
-        });
-    }
 }
 
 impl SynapseBlock {
@@ -110,7 +74,7 @@ impl SynapseBlock {
 
     /// Whether [`Self::collect`] reads the transposed sensitivity.
     pub fn needs_transpose(&self) -> bool {
-        !self.uniform
+        self.uniform
     }
 
     /// Adds the arrivals of `spikes` to `drive`, which must reach to the last of them.
@@ -166,7 +130,7 @@ impl SynapseBlock {
         sums: &mut [Sums],
         errors: Option<&mut [f32]>,
     ) {
-        assert!(spikes.last() as usize + self.longest() + 1 < g.by_step.len().min(g.by_target.len() / LANES));
+        assert!(spikes.last() as usize + self.longest() + 1 < g.steps());
         match (self.uniform, errors) {
             (true, None) => dispatch!(level, simd => self.collect_uniform::<_, false>(simd, spikes, g, sums, &mut [])),
             (true, Some(errors)) => {
@@ -190,7 +154,7 @@ impl SynapseBlock {
         sums: &mut [Sums],
         mut errors: &mut [f32],
     ) {
-        let g = &g.by_step[self.longest()..];
+        let g = &g.by_step()[self.longest()..];
         for ((fan, steps), sums) in self.fans.iter().zip(spikes.by_neuron()).zip(sums) {
             let own = take::<ERRORS>(&mut errors, steps.len());
             let weights = f32x8::load_array_ref(simd, &fan.weights);
@@ -219,8 +183,7 @@ impl SynapseBlock {
         sums: &mut [Sums],
         mut errors: &mut [f32],
     ) {
-        const PAIRS: usize = LANES / 2;
-        let (origin, row) = (g.by_target.as_ptr(), g.by_target.len() / LANES);
+        let (origin, row) = (g.rows()[LEAD..].as_ptr(), LEAD + g.steps());
         for ((fan, steps), sums) in self.fans.iter().zip(spikes.by_neuron()).zip(sums) {
             let own = take::<ERRORS>(&mut errors, steps.len());
             let mut targets = [origin; LANES];
@@ -235,23 +198,21 @@ impl SynapseBlock {
                 let weights = f32x4::from_slice(simd, &fan.weights[4 * half..][..4]);
                 (signed[2 * half], signed[2 * half + 1]) = (-weights).interleave(weights);
             }
-            for (spike, &step) in steps.iter().enumerate() {
-                let mut error = f32x4::splat(simd, 0.0);
-                for pair in 0..PAIRS {
-                    // SAFETY: step + delay + 1 <= last + longest + 1 < row, as `collect` asserted, so both
-                    // floats lie in the target's row. Any eight bytes are a valid f64.
-                    let both = unsafe {
-                        [
-                            targets[2 * pair].add(step as usize).cast::<f64>().read_unaligned(),
-                            targets[2 * pair + 1].add(step as usize).cast::<f64>().read_unaligned(),
-                        ]
-                    };
-                    let values: f32x4<S> = f64x2::load_array(simd, both).bitcast();
-                    added[pair] += values;
-                    error = if pair == 0 { values * signed[0] } else { values.mul_add(signed[pair], error) };
-                }
+            // SAFETY: step + delay + 1 <= last + longest + 1 < g.steps(), as `collect` asserted.
+            let mut visit = |step: u32| unsafe { visit(simd, &targets, step, &mut added, &signed) };
+            let (twos, odd) = steps.as_chunks::<2>();
+            for (index, two) in twos.iter().enumerate() {
+                let (first, second) = visit(two[0]).interleave(visit(two[1]));
                 if ERRORS {
-                    own[spike] = error.reduce_sum();
+                    let both = first + second;
+                    own.as_chunks_mut().0[index] =
+                        *(both + both.slide::<2>(both)).as_array().first_chunk::<2>().expect("2 of 4");
+                }
+            }
+            if let &[step] = odd {
+                let error = visit(step).reduce_sum();
+                if let Some(last) = own.last_mut() {
+                    *last = error;
                 }
             }
             for pair in 0..PAIRS {
@@ -259,6 +220,34 @@ impl SynapseBlock {
             }
         }
     }
+}
+
+/// Adds each target's `(g[t], g[t + 1])` for one spike to `added`, and returns the parts of their sum by `signed`.
+///
+/// # Safety
+/// Two floats must be readable `step` floats after each of `targets`.
+#[inline(always)]
+unsafe fn visit<S: Simd>(
+    simd: S,
+    targets: &[*const f32; LANES],
+    step: u32,
+    added: &mut [f32x4<S>; PAIRS],
+    signed: &[f32x4<S>; PAIRS],
+) -> f32x4<S> {
+    let mut error = f32x4::splat(simd, -0.0);
+    for pair in 0..PAIRS {
+        // SAFETY: the caller's promise. Any eight bytes are a valid f64.
+        let both = unsafe {
+            [
+                targets[2 * pair].add(step as usize).cast::<f64>().read_unaligned(),
+                targets[2 * pair + 1].add(step as usize).cast::<f64>().read_unaligned(),
+            ]
+        };
+        let values: f32x4<S> = f64x2::load_array(simd, both).bitcast();
+        added[pair] += values;
+        error = values.mul_add(signed[pair], error);
+    }
+    error
 }
 
 /// Splits the first `count` entries off `errors`, if errors are wanted at all.

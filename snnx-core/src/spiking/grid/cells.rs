@@ -1,33 +1,53 @@
 //! What the grid engine asks of a population's neurons, a block of 8 at a time.
 
+use std::ops::Range;
+
 use fearless_simd::Level;
 
 use super::log::{History, Log};
+use super::sensitivity::Sensitivity;
 use super::{LANES, Lanes};
 use crate::model::MAX_STATE;
 
+/// Outside cycles this many blocks are stepped side by side, so that none waits for its own last result.
+pub const GROUP: usize = 4;
+
 /// A block part way through the forward pass.
 #[derive(Clone, Copy, Debug)]
+#[repr(align(32))]
 pub struct BlockState {
-    /// A bit for each lane that holds a neuron.
-    pub live: u8,
+    pub state: [Lanes; MAX_STATE],
     /// The step at which each lane's last hold ends.
     pub release: Lanes,
-    pub state: [Lanes; MAX_STATE],
+}
+
+/// Scratch space for the steps that have been taken but not yet searched for events.
+#[derive(Default)]
+pub struct Recent {
+    pub values: Vec<Lanes>,
+    /// For each step of a block, a bit for each lane with an event.
+    pub marks: Vec<u8>,
+    pub marked: Vec<u32>,
 }
 
 /// A block part way through the backward pass.
 #[derive(Clone, Copy, Debug)]
+#[repr(align(32))]
 pub struct BlockAdjoint {
+    pub adjoint: [Lanes; MAX_STATE],
     /// 1 in lanes that are refractory.
     pub held: Lanes,
-    pub adjoint: [Lanes; MAX_STATE],
-    /// What the end of each lane's hold adds to the error of the spike that began it.
-    pub release_errors: Lanes,
-    /// One past the slot of each lane's next spike, going back.
-    pub slots: [u32; LANES],
-    /// The events of the log that are still to come, going back.
-    pub events: (usize, usize),
+    pub cursors: [Cursor; LANES],
+}
+
+/// How far a neuron has come back through its events.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cursor {
+    /// One past the slot of its next spike.
+    pub slot: u32,
+    pub held: bool,
+    /// What the end of that hold adds to the error of the spike that began it.
+    pub release_error: f32,
 }
 
 /// What flows back into one population in one trial.
@@ -43,31 +63,39 @@ pub struct Feedback<'a> {
 }
 
 pub trait Cells: Send + Sync {
-    fn start(&self, block: usize) -> BlockState;
+    fn start(&self) -> BlockState;
 
-    /// Runs a block through the whole trial, and replaces `drive[n]` with the voltage after step `n`.
-    fn run(&self, level: Level, block: &mut BlockState, drive: &mut [Lanes], log: &mut Log);
+    /// Runs the blocks from number `first` on through the whole trial, and returns their final states.
+    /// Replaces entry `n` of each one's drive with its voltage after step `n`.
+    fn run(
+        &self,
+        level: Level,
+        first: usize,
+        drives: [&mut [Lanes]; GROUP],
+        recent: &mut Recent,
+        log: &mut Log,
+    ) -> [BlockState; GROUP];
 
-    /// Takes all blocks through one step. Adds each event's block and its place in that block's log to `order`.
+    /// Takes all blocks through one step.
     fn step(
         &self,
         level: Level,
         step: u32,
         blocks: &mut [BlockState],
         drive: &[Lanes],
-        logs: &mut [Log],
-        order: &mut Vec<(u32, u32)>,
+        recent: &mut Recent,
+        log: &mut Log,
     );
 
     /// A block's adjoint at the end of the trial.
     fn end(&self, block: usize, feedback: &Feedback) -> BlockAdjoint;
 
     /// Runs a block back through the whole trial, and fills `sensitivity`.
-    fn rewind(&self, level: Level, block: usize, feedback: &Feedback, sensitivity: &mut [Lanes]);
+    fn rewind(&self, level: Level, block: usize, feedback: &Feedback, sensitivity: &mut Sensitivity);
 
     /// Takes all blocks back through one step `n`, and writes `g[n + 1] - g[n]` to `differences`.
     fn step_back(&self, level: Level, blocks: &mut [BlockAdjoint], differences: &mut [Lanes]);
 
-    /// Takes a block back across its next event.
-    fn cross(&self, level: Level, block: usize, adjoint: &mut BlockAdjoint, feedback: &Feedback);
+    /// Takes the blocks back across the given `events` of the log.
+    fn cross(&self, level: Level, blocks: &mut [BlockAdjoint], events: Range<usize>, feedback: &Feedback);
 }

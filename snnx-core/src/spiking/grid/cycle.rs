@@ -5,8 +5,8 @@
 
 use super::cells::{BlockAdjoint, BlockState};
 use super::forward::Trial;
-use super::log::{EventKind, Log};
-use super::rows::{SynapseRows, row_length};
+use super::log::{Event, EventKind};
+use super::rows::{InFlight, SynapseRows, row_length};
 use super::{Engine, LANES};
 use crate::Result;
 use crate::spiking::{Source, Stage};
@@ -14,10 +14,9 @@ use crate::spiking::{Source, Stage};
 /// By member of the stage.
 #[derive(Default)]
 pub struct Scratch {
-    /// The drive going forward, `g[n + 1] - g[n]` going back.
+    /// The drive from earlier stages going forward, `g[n + 1] - g[n]` going back.
     sheets: Vec<Vec<f32>>,
-    /// By block.
-    logs: Vec<Vec<Log>>,
+    in_flight: Vec<InFlight>,
 }
 
 /// A population of the stage.
@@ -28,7 +27,7 @@ struct Member<'a> {
     outgoing: Vec<(&'a SynapseRows, usize, usize)>,
 }
 
-/// The stage's members, for whom `scratch` gets sheets that are zero from the end of the trial on.
+/// The stage's members, for whom `scratch` gets sheets of the right size.
 fn members<'a>(engine: &'a Engine, stage: &Stage, scratch: &mut Scratch) -> Vec<Member<'a>> {
     let network = &engine.problem.network;
     let row = |population: usize| row_length(network.populations[population].size);
@@ -41,72 +40,77 @@ fn members<'a>(engine: &'a Engine, stage: &Stage, scratch: &mut Scratch) -> Vec<
     };
     let count = stage.populations.len().max(scratch.sheets.len());
     scratch.sheets.resize_with(count, Vec::new);
-    scratch.logs.resize_with(count, Vec::new);
+    scratch.in_flight.resize_with(count, InFlight::default);
     for (sheet, &population) in scratch.sheets.iter_mut().zip(&stage.populations) {
         sheet.resize(engine.spans[population] * row(population), 0.0);
-        sheet[engine.clock.steps as usize * row(population)..].fill(0.0);
     }
     stage.populations.iter().map(member).collect()
 }
 
 pub fn forward(engine: &Engine, stage: &Stage, trial: &mut Trial, scratch: &mut super::Scratch) -> Result<()> {
     let members = members(engine, stage, &mut scratch.cycle);
-    let Scratch { sheets, logs } = &mut scratch.cycle;
+    let Scratch { sheets, in_flight } = &mut scratch.cycle;
     let mut states: Vec<Vec<BlockState>> = Vec::new();
     for (index, &Member { population, row, .. }) in members.iter().enumerate() {
         let blocks = engine.block_count(population);
-        for block in 0..blocks {
-            trial.deliver(engine, population, block, &mut scratch.drive);
-            for (row, drive) in sheets[index].chunks_exact_mut(row).zip(&scratch.drive[..engine.clock.steps as usize]) {
-                row[block * LANES..][..LANES].copy_from_slice(drive);
+        for first in (0..blocks).step_by(2) {
+            // Two blocks fill a cache line of the sheet.
+            let [left, right, ..] = &mut scratch.drives;
+            trial.deliver(engine, population, first, left);
+            trial.deliver(engine, population, first + 1, right);
+            let pairs = left.iter().zip(&*right).take(engine.clock.steps as usize);
+            for (row, (&left, &right)) in sheets[index].chunks_exact_mut(row).zip(pairs) {
+                row[first * LANES..][..2 * LANES].copy_from_slice([left, right].as_flattened());
             }
         }
-        states.push((0..blocks).map(|block| engine.cells[population].start(block)).collect());
-        logs[index].resize_with(blocks, Log::default);
-        logs[index].iter_mut().for_each(Log::clear);
-        trial.orders[population].clear();
+        states.push(vec![engine.cells[population].start(); blocks]);
+        let incoming = engine.problem.network.incoming(population).filter_map(|(index, _)| engine.rows[index].as_ref());
+        in_flight[index].restart(row, incoming);
     }
 
-    let mut events = Vec::new();
+    let mut fired = vec![Vec::new(); members.len()];
     for step in 0..engine.clock.steps {
-        for (index, member) in members.iter().enumerate() {
-            let drive = sheets[index][step as usize * member.row..].as_chunks().0;
-            events.clear();
-            engine.cells[member.population].step(
+        for (index, &Member { population, row, .. }) in members.iter().enumerate() {
+            let (drive, log) = (&mut sheets[index][step as usize * row..][..row], &mut trial.histories[population].log);
+            in_flight[index].land(engine.level, &engine.quanta[population], drive);
+            let earlier = log.events.len();
+            engine.cells[population].step(
                 engine.level,
                 step,
                 &mut states[index],
-                drive,
-                &mut logs[index],
-                &mut events,
+                drive.as_chunks().0,
+                &mut scratch.recent,
+                log,
             );
-            for &(block, event) in &events {
-                trial.orders[member.population].push(block);
-                let event = logs[index][block as usize].events[event as usize];
-                if event.kind == EventKind::Spike {
-                    let neuron = block as usize * LANES + usize::from(event.lane);
-                    for &(rows, target, row) in &member.outgoing {
-                        rows.scatter(engine.level, neuron, &mut sheets[target][event.step as usize * row..]);
-                    }
-                }
+            list_spikes(&log.events[earlier..], &mut fired[index]);
+            engine.problem.check_spikes(population, log.events.len() / 2)?;
+        }
+        for (member, fired) in members.iter().zip(&fired) {
+            for &(rows, target, _) in &member.outgoing {
+                rows.scatter(engine.level, fired, &mut in_flight[target]);
             }
-            engine.problem.check_spikes(member.population, trial.orders[member.population].len() / 2)?;
         }
     }
 
-    for (index, member) in members.iter().enumerate() {
-        for (state, log) in states[index].iter().zip(&logs[index]) {
-            trial.finish_block(engine, member.population, state, log);
-        }
+    for (member, states) in members.iter().zip(&states) {
+        trial.read_integrals(engine, member.population, states);
         trial.finish_population(engine, member.population)?;
     }
     Ok(())
+}
+
+fn list_spikes(events: &[Event], neurons: &mut Vec<usize>) {
+    neurons.clear();
+    neurons.extend(events.iter().filter(|event| event.kind == EventKind::Spike).map(Event::neuron));
 }
 
 /// Adds to each of the stage's spikes the error from its arrivals within the stage.
 pub fn backward(engine: &Engine, stage: &Stage, trial: &mut Trial, pushes: &[Vec<f32>], scratch: &mut Scratch) {
     let members = members(engine, stage, scratch);
     let sheets = &mut scratch.sheets;
+    for (sheet, member) in sheets.iter_mut().zip(&members) {
+        sheet[engine.clock.steps as usize * member.row..].fill(0.0);
+    }
     let at_end = |member: &Member| -> Vec<BlockAdjoint> {
         let feedback = trial.feedback(engine, member.population, pushes);
         (0..engine.block_count(member.population))
@@ -114,34 +118,25 @@ pub fn backward(engine: &Engine, stage: &Stage, trial: &mut Trial, pushes: &[Vec
             .collect()
     };
     let mut adjoints: Vec<_> = members.iter().map(at_end).collect();
-    let mut remaining: Vec<usize> = members.iter().map(|member| trial.orders[member.population].len()).collect();
+    let mut remaining: Vec<usize> =
+        members.iter().map(|member| trial.histories[member.population].log.events.len()).collect();
 
+    let (mut fired, mut changes) = (Vec::new(), Vec::new());
     for step in (1..=engine.clock.steps).rev() {
         for (index, member) in members.iter().enumerate() {
-            let population = member.population;
-            while let Some(&block) = trial.orders[population][..remaining[index]].last() {
-                let (block, adjoint) = (block as usize, &mut adjoints[index][block as usize]);
-                let event = trial.histories[population].log.events[adjoint.events.1 - 1];
-                if event.step != step {
-                    break;
+            let (population, end) = (member.population, remaining[index]);
+            let events = &trial.histories[population].log.events;
+            remaining[index] -= events[..end].iter().rev().take_while(|event| event.step == step).count();
+            list_spikes(&events[remaining[index]..end], &mut fired);
+            for &(rows, target, row) in &member.outgoing {
+                rows.gather(engine.level, &fired, &sheets[target][step as usize * row..], &mut changes);
+                for (&neuron, change) in fired.iter().zip(&changes) {
+                    let slot = adjoints[index][neuron / LANES].cursors[neuron % LANES].slot as usize - 1;
+                    trial.spike_errors[population][slot] += change * engine.clock.steps_per_ms;
                 }
-                remaining[index] -= 1;
-                if event.kind == EventKind::Spike {
-                    let lane = usize::from(event.lane);
-                    for &(rows, target, row) in &member.outgoing {
-                        let change =
-                            rows.gather(engine.level, block * LANES + lane, &sheets[target][step as usize * row..]);
-                        trial.spike_errors[population][adjoint.slots[lane] as usize - 1] +=
-                            change * engine.clock.steps_per_ms;
-                    }
-                }
-                engine.cells[population].cross(
-                    engine.level,
-                    block,
-                    adjoint,
-                    &trial.feedback(engine, population, pushes),
-                );
             }
+            let feedback = trial.feedback(engine, population, pushes);
+            engine.cells[population].cross(engine.level, &mut adjoints[index], remaining[index]..end, &feedback);
             let differences = sheets[index][(step as usize - 1) * member.row..].as_chunks_mut().0;
             engine.cells[population].step_back(engine.level, &mut adjoints[index], differences);
         }

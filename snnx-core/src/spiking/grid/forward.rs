@@ -1,11 +1,11 @@
 //! One trial forward. Outside cycles each block of neurons runs through the whole trial alone.
 
-use super::cells::{BlockState, Feedback};
+use super::cells::{BlockState, Feedback, GROUP};
 use super::log::{Event, EventKind, History, Log};
 use super::{Engine, LANES, Lanes, Scratch, SpikeTable, cycle};
 use crate::Result;
 use crate::data::Batch;
-use crate::model::VOLTAGE;
+use crate::model::{Cell, VOLTAGE};
 use crate::spiking::{Measure, Source};
 use crate::train::Outcome;
 
@@ -14,8 +14,6 @@ pub struct Trial {
     input: SpikeTable,
     /// By population.
     pub histories: Vec<History>,
-    /// By population in a cycle, the block of each event, in order of time.
-    pub orders: Vec<Vec<u32>>,
     /// By population and slot, `dL/dt` of each spike as far as it is known.
     pub spike_errors: Vec<Vec<f32>>,
     /// What the loss reads off each output, padded to whole blocks; after scoring, its derivative by that.
@@ -29,8 +27,8 @@ impl Trial {
         batch.read(position, &mut scratch.spikes);
         self.input.fill_from_times(network.inputs, &scratch.spikes, &engine.clock, &mut scratch.rounded);
         self.histories.resize_with(network.populations.len(), History::default);
-        self.histories.iter_mut().for_each(History::clear);
-        self.orders.resize_with(network.populations.len(), Vec::new);
+        self.histories.iter_mut().for_each(|history| history.log.clear());
+
         self.measures.clear();
         for stage in &problem.stages {
             if stage.inner.is_empty() {
@@ -66,42 +64,43 @@ impl Trial {
         drive.clear();
         drive.resize(engine.spans[population], [0.0; LANES]);
         for (index, projection) in engine.problem.network.incoming(population) {
-            if engine.rows[index].is_none() {
-                engine.blocks[index][block].deliver(engine.level, self.spikes_of(projection.from), drive);
+            if let (None, Some(synapses)) = (&engine.rows[index], engine.blocks[index].get(block)) {
+                synapses.deliver(engine.level, self.spikes_of(projection.from), drive);
             }
         }
     }
 
     fn run_population(&mut self, engine: &Engine, population: usize, scratch: &mut Scratch) -> Result<()> {
         let (problem, cells) = (&engine.problem, &engine.cells[population]);
-        for block in 0..engine.block_count(population) {
-            self.deliver(engine, population, block, &mut scratch.drive);
-            let (mut state, timeline) = (cells.start(block), &mut scratch.drive[..engine.clock.steps as usize]);
-            scratch.log.clear();
-            cells.run(engine.level, &mut state, timeline, &mut scratch.log);
-            if population == problem.network.output && problem.loss.measure() == Measure::Max {
-                let cell = &problem.cells[population];
-                self.measures.extend(log_peaks(
-                    cell.start[VOLTAGE] as f32,
-                    timeline,
-                    2 * cell.shape.neuron,
-                    &mut scratch.log,
-                ));
+        let Scratch { drives, recent, .. } = scratch;
+        for first in (0..engine.block_count(population)).step_by(GROUP) {
+            // A last group that is not full runs spare blocks without input, and ignores them.
+            let blocks = first..engine.block_count(population).min(first + GROUP);
+            for (block, drive) in (first..).zip(&mut *drives) {
+                self.deliver(engine, population, block, drive);
             }
-            self.finish_block(engine, population, &state, &scratch.log);
+            let log = &mut self.histories[population].log;
+            let states = cells.run(engine.level, first, drives.each_mut().map(|drive| &mut drive[..]), recent, log);
+            if population == problem.network.output && problem.loss.measure() == Measure::Max {
+                for (block, voltages) in blocks.clone().zip(&*drives) {
+                    let live = LANES.min(problem.network.populations[population].size - block * LANES);
+                    let voltages = &voltages[..engine.clock.steps as usize];
+                    self.measures.extend(log_peaks(&problem.cells[population], block, live, voltages, log));
+                }
+            }
+            self.read_integrals(engine, population, &states[..blocks.len()]);
             // A hold makes two events of a spike, and this is only an early exit.
             problem.check_spikes(population, self.histories[population].log.events.len() / 2)?;
         }
         self.finish_population(engine, population)
     }
 
-    /// Takes in the next block's events and final state.
-    pub fn finish_block(&mut self, engine: &Engine, population: usize, state: &BlockState, log: &Log) {
+    /// Takes the measures from the final states of the next blocks, if the loss reads them there.
+    pub fn read_integrals(&mut self, engine: &Engine, population: usize, states: &[BlockState]) {
         let problem = &engine.problem;
-        self.histories[population].push_block(log);
         if let Some(scale) = problem.integral_scale().filter(|_| population == problem.network.output) {
-            self.measures
-                .extend(state.state[problem.cells[population].integral()].map(|integral| scale as f32 * integral));
+            let integrals = states.iter().flat_map(|block| block.state[problem.cells[population].integral()]);
+            self.measures.extend(integrals.map(|integral| scale as f32 * integral));
         }
     }
 
@@ -138,11 +137,12 @@ impl Trial {
     }
 }
 
-/// Finds each lane's highest voltage, given the one at the start and those after each step.
+/// Finds each lane's highest voltage, given those after each step.
 ///
 /// Its derivative is shared between that step and the next by the slopes on either side. Where an
 /// inhibitory arrival made the peak, the arrival then gets its due for moving it.
-fn log_peaks(start: f32, voltages: &[Lanes], values_per_event: usize, log: &mut Log) -> Lanes {
+fn log_peaks(cell: &Cell, block: usize, live: usize, voltages: &[Lanes], log: &mut Log) -> Lanes {
+    let start = cell.start[VOLTAGE] as f32;
     let (mut peaks, mut steps) = ([start; LANES], [0; LANES]);
     for (step, voltages) in (1..).zip(voltages) {
         for lane in 0..LANES {
@@ -150,21 +150,16 @@ fn log_peaks(start: f32, voltages: &[Lanes], values_per_event: usize, log: &mut 
             peaks[lane] = peaks[lane].max(voltages[lane]);
         }
     }
-    let mut shares = Vec::with_capacity(2 * LANES);
-    for (lane, step) in steps.into_iter().enumerate() {
+    for (lane, step) in steps.into_iter().enumerate().take(live) {
         let at = |step: u32| step.checked_sub(1).map_or(start, |after| voltages[after as usize][lane]);
-        let mut later = 0.0;
-        if step > 0 && (step as usize) < voltages.len() {
+        let later = (step > 0 && (step as usize) < voltages.len()).then(|| {
             let (rise, fall) = (at(step) - at(step - 1), at(step) - at(step + 1));
-            later = rise / (rise + fall);
-            shares.push((step + 1, lane as u8, later));
+            rise / (rise + fall)
+        });
+        for (step, share) in (step..).zip([1.0 - later.unwrap_or(0.0)].into_iter().chain(later)) {
+            log.events.push(Event { step, block: block as u16, lane: lane as u8, kind: EventKind::Peak });
+            log.values.extend(std::iter::repeat_n(share, 2 * cell.shape.neuron));
         }
-        shares.push((step, lane as u8, 1.0 - later));
-    }
-    shares.sort_by_key(|share| share.0);
-    for (step, lane, share) in shares {
-        log.events.push(Event { step, lane, kind: EventKind::Peak });
-        log.values.extend(std::iter::repeat_n(share, values_per_event));
     }
     // `max` skips a NaN, which the last voltage still shows.
     std::array::from_fn(|lane| peaks[lane] + 0.0 * voltages[voltages.len() - 1][lane])

@@ -1,6 +1,9 @@
 //! What the backward pass needs to know of the forward pass: events, and no traces.
 
+use super::groups::Groups;
+use super::prefetch::prefetch;
 use super::{LANES, SpikeTable};
+use crate::model::Jump;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EventKind {
@@ -14,15 +17,22 @@ pub enum EventKind {
 #[derive(Clone, Copy, Debug)]
 pub struct Event {
     pub step: u32,
+    pub block: u16,
     pub lane: u8,
     pub kind: EventKind,
 }
 
-/// Events of one or more blocks, each block's in order of time.
+impl Event {
+    pub fn neuron(&self) -> usize {
+        usize::from(self.block) * LANES + usize::from(self.lane)
+    }
+}
+
+/// Events, with each neuron's in order of time.
 #[derive(Clone, Debug, Default)]
 pub struct Log {
     pub events: Vec<Event>,
-    /// For each event, the neuron's variables and then their rates; for a peak, the share comes first.
+    /// For each event, the numbers of its jump; for a peak, its share in each place.
     pub values: Vec<f32>,
     pub grazing: usize,
 }
@@ -33,44 +43,44 @@ impl Log {
         self.values.clear();
         self.grazing = 0;
     }
+
+    #[inline(always)]
+    pub fn push<const M: usize>(&mut self, event: Event, jump: &Jump<f32, M>) {
+        self.events.push(event);
+        self.values.extend_from_slice([jump.shift, jump.timing].as_flattened());
+    }
+
+    #[inline(always)]
+    pub fn prefetch<const M: usize>(&self, index: usize) {
+        prefetch(self.events.as_ptr().wrapping_add(index));
+        prefetch(self.values.as_ptr().wrapping_add(2 * M * index));
+    }
+
+    #[inline(always)]
+    pub fn get<const M: usize>(&self, index: usize) -> (Event, Jump<f32, M>) {
+        let [shift, timing] = self.values.as_chunks().0.as_chunks().0[index];
+        (self.events[index], Jump { shift, timing })
+    }
 }
 
 /// One trial of one population.
 #[derive(Debug, Default)]
 pub struct History {
+    /// In a cycle, all its events are in order of time.
     pub log: Log,
-    /// Where each block's events end in the log.
-    block_ends: Vec<usize>,
+    /// Each neuron's places in the log.
+    pub events: Groups,
     pub spikes: SpikeTable,
 }
 
 impl History {
-    pub fn clear(&mut self) {
-        self.log.clear();
-        self.block_ends.clear();
-    }
-
-    /// Adds the next block's events.
-    pub fn push_block(&mut self, block: &Log) {
-        self.log.events.extend_from_slice(&block.events);
-        self.log.values.extend_from_slice(&block.values);
-        self.log.grazing += block.grazing;
-        self.block_ends.push(self.log.events.len());
-    }
-
-    /// A block's place in the log.
-    pub fn block(&self, block: usize) -> std::ops::Range<usize> {
-        block.checked_sub(1).map_or(0, |previous| self.block_ends[previous])..self.block_ends[block]
-    }
-
-    /// Fills the table of spikes, once all blocks are in.
+    /// Fills `events` and `spikes` from the finished log.
     pub fn tabulate(&mut self, neurons: usize) {
-        let mut spikes = std::mem::take(&mut self.spikes);
-        let of_block = |block| {
-            let fired = self.log.events[self.block(block)].iter().filter(|event| event.kind == EventKind::Spike);
-            fired.map(move |event| (block * LANES + usize::from(event.lane), event.step))
+        let events = &self.log.events;
+        self.events.sort(neurons, events.iter().map(Event::neuron).zip(0..));
+        let step = |index: u32| {
+            Some(events[index as usize]).filter(|event| event.kind == EventKind::Spike).map(|event| event.step)
         };
-        spikes.fill(neurons, (0..self.block_ends.len()).flat_map(of_block));
-        self.spikes = spikes;
+        self.spikes.fill(|steps| steps.filter_from(&self.events, step));
     }
 }

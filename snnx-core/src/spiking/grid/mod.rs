@@ -9,9 +9,12 @@ mod cells;
 mod clock;
 mod cycle;
 mod forward;
+mod groups;
 mod linear;
 mod log;
+mod prefetch;
 mod rows;
+mod sensitivity;
 mod table;
 #[cfg(test)]
 mod twins;
@@ -21,13 +24,13 @@ use std::cell::RefCell;
 use fearless_simd::Level;
 use rayon::prelude::*;
 
-use self::blocks::{Sensitivity, SynapseBlock};
-use self::cells::Cells;
+use self::blocks::SynapseBlock;
+use self::cells::{Cells, GROUP, Recent};
 pub use self::clock::{Clock, MAX_STEPS, Step, Stepped};
 use self::forward::Trial;
 use self::linear::LinearCells;
-use self::log::Log;
-use self::rows::SynapseRows;
+use self::rows::{Quanta, SynapseRows};
+use self::sensitivity::Sensitivity;
 pub use self::table::SpikeTable;
 use super::{Network, Problem};
 use crate::Result;
@@ -39,6 +42,8 @@ use crate::train::{Raster, Report, Rule, Tensor};
 /// The neurons in a block.
 const LANES: usize = 8;
 type Lanes = [f32; LANES];
+/// Events number their block in 16 bits.
+pub const MAX_NEURONS: usize = LANES << 16;
 
 /// What all trials share.
 struct Engine {
@@ -51,6 +56,8 @@ struct Engine {
     blocks: Vec<Vec<SynapseBlock>>,
     /// By projection, for those inside a cycle.
     rows: Vec<Option<SynapseRows>>,
+    /// By population, the fixed-point scale of its drive from within its cycle.
+    quanta: Vec<Quanta>,
     /// By population, the steps that a timeline needs to hold every arrival and one step more.
     spans: Vec<usize>,
 }
@@ -66,8 +73,8 @@ impl Engine {
 struct Scratch {
     spikes: Spikes,
     rounded: Vec<u32>,
-    drive: Vec<Lanes>,
-    log: Log,
+    drives: [Vec<Lanes>; GROUP],
+    recent: Recent,
     sensitivity: Sensitivity,
     cycle: cycle::Scratch,
 }
@@ -103,14 +110,19 @@ impl GridEventProp {
             .collect();
         let rows =
             (0..network.projections.len()).map(|index| problem.is_inner(index).then(SynapseRows::default)).collect();
-        let engine = Engine { spans: Vec::new(), problem, clock, level, cells, blocks, rows };
+        let engine = Engine { quanta: Vec::new(), spans: Vec::new(), problem, clock, level, cells, blocks, rows };
         Self { backward: backward::Backward::new(&engine), engine, trials: Vec::new() }
     }
 }
 
 impl Rule for GridEventProp {
     fn load(&mut self, parameters: &[Tensor]) {
-        let Engine { problem, clock, level, blocks, rows, spans, .. } = &mut self.engine;
+        let Engine { problem, clock, level, blocks, rows, quanta, spans, .. } = &mut self.engine;
+        let inner_weights = |population| {
+            let inner = problem.network.incoming(population).filter(|&(index, _)| rows[index].is_some());
+            Quanta::new(*level, inner.map(|(index, _)| &parameters[Network::weight_tensor(index)]))
+        };
+        *quanta = (0..problem.cells.len()).map(inner_weights).collect();
         *spans = vec![0; problem.cells.len()];
         for (index, projection) in problem.network.projections.iter().enumerate() {
             let (weights, delays) =
@@ -120,7 +132,7 @@ impl Rule for GridEventProp {
                 .enumerate()
                 .for_each(|(k, block)| block.load(*level, weights, delays, k, clock));
             if let Some(rows) = &mut rows[index] {
-                rows.load(*level, weights, delays, clock);
+                rows.load(*level, weights, delays, &quanta[projection.to], clock);
             }
             spans[projection.to] =
                 blocks[index].iter().map(SynapseBlock::longest).fold(spans[projection.to], usize::max);

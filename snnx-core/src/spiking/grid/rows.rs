@@ -1,27 +1,91 @@
 //! The kernels for synapses inside a cycle, where each spike must be handled as it happens.
 //!
-//! They work on a *sheet*: a row of values for each step, with a column for each target.
+//! They work on a *sheet*: a row of values for each step, with a column for each target. Arrivals
+//! are summed in fixed point, because a processor adds an integer to memory in fewer operations.
 #![allow(unsafe_code)]
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x4};
 use rayon::prelude::*;
 
-use super::{Clock, LANES, Lanes};
+use super::Clock;
+use super::prefetch::prefetch;
 use crate::train::Tensor;
 
-/// The floats from one row of a sheet to the next: an odd number of cache lines, to spread rows over the cache's sets.
+/// The 32-bit values in a cache line. Each source has a whole number of lines.
+const LINE: usize = 16;
+const LAYOUT: &str = "tensors are in standard layout";
+
+/// The values from one row of a sheet to the next: an odd number of lines, to spread rows over the cache's sets.
 pub fn row_length(targets: usize) -> usize {
-    (targets.div_ceil(16) | 1) * 16
+    (targets.div_ceil(LINE) | 1) * LINE
 }
 
-/// The synapses of one projection, by source. Each source has a whole number of blocks.
+/// For each target, the drive that the integer 1 stands for.
+///
+/// A neuron fires at most once a step, so no step's sum exceeds that of the weights' magnitudes,
+/// which is mapped to 2^30. With 512 sources a weight of the mean size keeps 21 bits.
+pub struct Quanta(Vec<f32>);
+
+impl Quanta {
+    /// For all the `weights` that reach a population from within its cycle.
+    pub fn new<'a>(level: Level, weights: impl Iterator<Item = &'a Tensor>) -> Self {
+        let mut sums = Vec::new();
+        for tensor in weights {
+            sums.resize(tensor.ncols(), 0.0);
+            dispatch!(level, _ => for row in tensor.as_slice().expect(LAYOUT).chunks(sums.len()) {
+                sums.iter_mut().zip(row).for_each(|(sum, weight)| *sum += weight.abs());
+            });
+        }
+        Self(sums.into_iter().map(|sum: f64| (sum / f64::from(1 << 30)).max(1e-30) as f32).collect())
+    }
+}
+
+/// The arrivals that are on their way to a population: a sheet that slides along with time.
+#[derive(Default)]
+pub struct InFlight {
+    sheet: Vec<i32>,
+    /// Where the row of the next step starts.
+    now: usize,
+    row: usize,
+    /// From `now` on, this many values are in use.
+    reach: usize,
+}
+
+impl InFlight {
+    pub fn restart<'a>(&mut self, row: usize, incoming: impl Iterator<Item = &'a SynapseRows>) {
+        (self.now, self.row, self.reach) = (0, row, incoming.map(|rows| rows.reach).fold(row, usize::max));
+        self.sheet.clear();
+        self.sheet.resize(3 * self.reach, 0);
+    }
+
+    /// Adds the next step's arrivals to `drive`, and moves on.
+    pub fn land(&mut self, level: Level, quanta: &Quanta, drive: &mut [f32]) {
+        let due = &self.sheet[self.now..][..self.row];
+        dispatch!(level, _ => for ((drive, &due), quantum) in drive.iter_mut().zip(due).zip(&quanta.0) {
+            *drive += due as f32 * quantum;
+        });
+        self.now += self.row;
+        if self.now + self.reach > self.sheet.len() {
+            self.sheet.copy_within(self.now.., 0);
+            let kept = self.sheet.len() - self.now;
+            self.sheet[kept..].fill(0);
+            self.now = 0;
+        }
+    }
+}
+
+/// The synapses of one projection, by source.
 #[derive(Debug, Default)]
 pub struct SynapseRows {
     width: usize,
     weights: Vec<f32>,
-    /// `delay * row_length + target`
+    /// The weights in [`Quanta`].
+    counts: Vec<i32>,
+    /// `delay * row_length + target`, before packing.
     offsets: Vec<u32>,
+    /// The offsets, lowest bits first: four to a word where they fit, else two. Loads are what limits the kernels.
+    packed: Vec<u64>,
     /// Every offset is below it.
     reach: usize,
     /// All delays are the same, so a source's offsets are consecutive.
@@ -29,85 +93,132 @@ pub struct SynapseRows {
 }
 
 impl SynapseRows {
-    pub fn load(&mut self, level: Level, weights: &Tensor, delays: &Tensor, clock: &Clock) {
+    pub fn load(&mut self, level: Level, weights: &Tensor, delays: &Tensor, quanta: &Quanta, clock: &Clock) {
         let (sources, targets) = weights.dim();
-        let [weights, delays] =
-            [weights, delays].map(|t| t.as_slice().expect("tensors are in standard layout").par_chunks(targets));
-        let row = row_length(targets) as u32;
-        self.width = targets.next_multiple_of(LANES);
-        self.weights.resize(sources * self.width, 0.0);
-        self.offsets.resize(sources * self.width, 0);
-        let ranges = (self.weights.par_chunks_mut(self.width), self.offsets.par_chunks_mut(self.width), weights, delays)
-            .into_par_iter()
-            .with_min_len(32)
-            .map(|(own_weights, offsets, weights, delays)| {
-                dispatch!(level, _ => {
-                    own_weights.iter_mut().zip(weights).for_each(|(own, &weight)| *own = weight as f32);
-                    offsets.fill(clock.nearest(delays[0]));
-                    offsets.iter_mut().zip(delays).for_each(|(steps, &delay)| *steps = clock.nearest(delay));
-                    let range = offsets.iter().fold((u32::MAX, 0), |range, &steps| (steps.min(range.0), steps.max(range.1)));
-                    offsets.iter_mut().zip(0..).for_each(|(offset, target)| *offset = offset.wrapping_mul(row).wrapping_add(target));
-                    range
-                })
-            });
+        let [weights, delays] = [weights, delays].map(|tensor| tensor.as_slice().expect(LAYOUT).par_chunks(targets));
+        let (row, width) = (row_length(targets) as u32, targets.next_multiple_of(LINE));
+        self.width = width;
+        self.weights.resize(sources * width, 0.0);
+        self.counts.resize(sources * width, 0);
+        self.offsets.resize(sources * width, 0);
+        let own =
+            (self.weights.par_chunks_mut(width), self.counts.par_chunks_mut(width), self.offsets.par_chunks_mut(width));
+        let ranges = (own, weights, delays).into_par_iter().with_min_len(32).map(|((singles, counts, offsets), weights, delays)| {
+            dispatch!(level, _ => {
+                singles.iter_mut().zip(weights).for_each(|(single, &weight)| *single = weight as f32);
+                for ((count, single), quantum) in counts.iter_mut().zip(&*singles).zip(&quanta.0) {
+                    // Adding 1.5 * 2^52 rounds, and leaves the integer in the low bits; `as` would not vectorise.
+                    *count = (f64::from(single / quantum) + 6_755_399_441_055_744.0).to_bits() as i32;
+                }
+                offsets.fill(clock.nearest(delays[0]));
+                offsets.iter_mut().zip(delays).for_each(|(steps, &delay)| *steps = clock.nearest(delay));
+                let range = offsets.iter().fold((u32::MAX, 0), |range, &steps| (steps.min(range.0), steps.max(range.1)));
+                offsets.iter_mut().zip(0..).for_each(|(offset, target)| *offset = offset.wrapping_mul(row).wrapping_add(target));
+                range
+            })
+        });
         let (shortest, longest) = ranges.reduce(|| (u32::MAX, 0), |a, b| (a.0.min(b.0), a.1.max(b.1)));
-        self.reach = longest as usize * row as usize + self.width;
+        self.reach = longest as usize * row as usize + width;
         assert!(u32::try_from(self.reach).is_ok(), "a sheet has fewer than 2^32 entries");
         self.uniform = shortest == longest;
+        if self.is_narrow() { self.pack::<4>(level) } else { self.pack::<2>(level) }
+    }
+
+    fn is_narrow(&self) -> bool {
+        self.reach <= 1 << 16
+    }
+
+    fn pack<const PER_WORD: usize>(&mut self, level: Level) {
+        let word = |offsets: &[u32; PER_WORD]| {
+            offsets.iter().rfold(0, |word, &offset| word << (64 / PER_WORD) | u64::from(offset))
+        };
+        self.packed.clear();
+        dispatch!(level, _ => self.packed.extend(self.offsets.as_chunks().0.iter().map(word)));
+    }
+
+    /// Calls `visit` with the `values` and offsets of `sources[index]`, four at a time and with their
+    /// place in the line, and fetches the next source's meanwhile.
+    #[inline(always)]
+    fn for_synapses<T>(
+        &self,
+        values: &[T],
+        sources: &[usize],
+        index: usize,
+        visit: impl FnMut(usize, &[T; 4], [usize; 4]),
+    ) {
+        let [start, next] = [index, index + 1].map(|k| sources.get(k).unwrap_or(&sources[index]) * self.width);
+        if self.is_narrow() {
+            self.for_packed::<T, 4>(values, start, next, visit);
+        } else {
+            self.for_packed::<T, 2>(values, start, next, visit);
+        }
     }
 
     #[inline(always)]
-    fn of(&self, source: usize) -> (&[Lanes], &[[u32; LANES]]) {
-        let range = source * self.width..(source + 1) * self.width;
-        (self.weights[range.clone()].as_chunks().0, self.offsets[range].as_chunks().0)
+    fn for_packed<T, const PER_WORD: usize>(
+        &self,
+        values: &[T],
+        start: usize,
+        next: usize,
+        mut visit: impl FnMut(usize, &[T; 4], [usize; 4]),
+    ) {
+        let bits = 64 / PER_WORD;
+        let lines = values[start..][..self.width].as_chunks::<LINE>().0.iter();
+        for ((line, words), ahead) in
+            lines.zip(self.packed[start / PER_WORD..].chunks_exact(LINE / PER_WORD)).zip((next..).step_by(LINE))
+        {
+            prefetch(values.as_ptr().wrapping_add(ahead));
+            prefetch(self.packed.as_ptr().wrapping_add(ahead / PER_WORD));
+            for (part, values) in line.as_chunks().0.iter().enumerate() {
+                let offset =
+                    |k: usize| (words[(4 * part + k) / PER_WORD] >> (k % PER_WORD * bits)) as usize % (1 << bits);
+                visit(part, values, [offset(0), offset(1), offset(2), offset(3)]);
+            }
+        }
     }
 
-    /// Adds a spike's arrivals to `sheet`, which starts at the spike's step.
-    pub fn scatter(&self, level: Level, source: usize, sheet: &mut [f32]) {
-        let sheet = &mut sheet[..self.reach];
-        let (weights, offsets) = self.of(source);
+    /// Sends spikes of `sources` that were found at the end of the step that last landed.
+    pub fn scatter(&self, level: Level, sources: &[usize], in_flight: &mut InFlight) {
+        let sheet = &mut in_flight.sheet[in_flight.now..][..self.reach];
         dispatch!(level, _ => if self.uniform {
             let row = &mut sheet[self.reach - self.width..];
-            row.iter_mut().zip(weights.as_flattened()).for_each(|(drive, weight)| *drive += weight);
+            for &source in sources {
+                row.iter_mut().zip(&self.counts[source * self.width..]).for_each(|(sum, count)| *sum += count);
+            }
         } else {
-            for (weights, offsets) in weights.iter().zip(offsets) {
-                for lane in 0..LANES {
-                    // SAFETY: every offset is below `reach`, the sheet's length.
-                    unsafe { *sheet.get_unchecked_mut(offsets[lane] as usize) += weights[lane] };
-                }
+            for index in 0..sources.len() {
+                self.for_synapses(&self.counts, sources, index, |_, counts, offsets| {
+                    for (count, offset) in counts.iter().zip(offsets) {
+                        // SAFETY: every offset is below `reach`, the sheet's length.
+                        unsafe { *sheet.get_unchecked_mut(offset) += count };
+                    }
+                });
             }
         });
     }
 
-    /// The weighted sum of `sheet`, which starts at a spike's step, over that spike's arrivals.
-    pub fn gather(&self, level: Level, source: usize, sheet: &[f32]) -> f32 {
+    /// For a spike of each of `sources`, the weighted sum of `sheet`, which starts at their step, over its arrivals.
+    pub fn gather(&self, level: Level, sources: &[usize], sheet: &[f32], results: &mut Vec<f32>) {
         let sheet = &sheet[..self.reach];
-        let (weights, offsets) = self.of(source);
-        dispatch!(level, simd => {
-            let mut sums = [f32x4::splat(simd, 0.0); 2];
+        results.resize(sources.len(), 0.0);
+        dispatch!(level, simd => for (index, result) in results.iter_mut().enumerate() {
+            let mut sums = [f32x4::splat(simd, 0.0); 4];
+            let mut add = |part: usize, weights: &[f32; 4], values: [f32; 4]| {
+                sums[part] = f32x4::load_array(simd, values).mul_add(f32x4::load_array_ref(simd, weights), sums[part]);
+            };
             if self.uniform {
-                for (weights, values) in weights.iter().zip(sheet[self.reach - self.width..].as_chunks().0) {
-                    add_products(simd, &mut sums, weights, values);
+                let weights = self.weights[sources[index] * self.width..].as_chunks::<LINE>().0;
+                for (weights, values) in weights.iter().zip(sheet[self.reach - self.width..].as_chunks::<LINE>().0) {
+                    (0..4).for_each(|part| add(part, &weights.as_chunks().0[part], values.as_chunks().0[part]));
                 }
             } else {
-                for (weights, offsets) in weights.iter().zip(offsets) {
-                    let mut values = [0.0; LANES];
-                    for lane in 0..LANES {
-                        // SAFETY: every offset is below `reach`, the sheet's length.
-                        // The load is volatile only so that it is not merged into a slower gather instruction.
-                        values[lane] = unsafe { sheet.as_ptr().add(offsets[lane] as usize).read_volatile() };
-                    }
-                    add_products(simd, &mut sums, weights, &values);
-                }
+                self.for_synapses(&self.weights, sources, index, |part, weights, offsets| {
+                    // SAFETY: every offset is below `reach`, the sheet's length.
+                    // The load is volatile only so that it is not merged into a slower gather instruction.
+                    add(part, weights, offsets.map(|offset| unsafe { sheet.as_ptr().add(offset).read_volatile() }));
+                });
             }
-            (sums[0] + sums[1]).reduce_sum()
-        })
-    }
-}
-
-#[inline(always)]
-fn add_products<S: Simd>(simd: S, sums: &mut [f32x4<S>; 2], weights: &Lanes, values: &Lanes) {
-    for (half, sum) in sums.iter_mut().enumerate() {
-        *sum += f32x4::from_slice(simd, &weights[4 * half..][..4]) * f32x4::from_slice(simd, &values[4 * half..][..4]);
+            *result = ((sums[0] + sums[1]) + (sums[2] + sums[3])).reduce_sum();
+        });
     }
 }

@@ -5,18 +5,19 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rand::RngExt;
 
-use super::blocks::{Sensitivity, Sums, SynapseBlock};
-use super::cells::{Cells, Feedback};
+use super::blocks::{Sums, SynapseBlock};
+use super::cells::{Cells, Feedback, GROUP, Recent};
 use super::linear::LinearCells;
 use super::log::{History, Log};
-use super::rows::{SynapseRows, row_length};
+use super::rows::{InFlight, Quanta, SynapseRows, row_length};
+use super::sensitivity::{LEAD, Sensitivity};
 use super::{Clock, LANES, Lanes, SpikeTable};
 use crate::model::Configured;
 use crate::random::{Stream, stream};
 use crate::spiking::{Loss, Network, Population, Problem};
 use crate::train::Tensor;
 
-const STEPS: usize = 60;
+const STEPS: usize = 150;
 const SPAN: usize = 2 * STEPS + 2;
 
 fn levels() -> Vec<Level> {
@@ -50,7 +51,7 @@ impl Case {
         let pairs: Vec<_> =
             (0..seed % 50).map(|_| (random.random_range(0..sources), random.random_range(0..=STEPS as u32))).collect();
         let mut spikes = SpikeTable::default();
-        spikes.fill(sources, pairs.into_iter());
+        spikes.fill(|steps| steps.sort(sources, pairs.into_iter()));
         Self { clock: Clock::new(STEPS as f64, 1.0), weights, delays, spikes, random }
     }
 
@@ -138,10 +139,10 @@ proptest! {
         let mut case = Case::new(seed, sources, targets, uniform);
         let mut g = Sensitivity::default();
         g.resize(SPAN);
-        g.by_step.as_flattened_mut().fill_with(|| case.random.random_range(-1.0..1.0));
+        (0..LANES).for_each(|lane| g.row_mut(lane).fill_with(|| case.random.random_range(-1.0..1.0)));
         let (mut expected_sums, mut expected_errors) = (vec![[[1.0; 2]; LANES]; sources], vec![0.0; case.spikes.steps().len()]);
         for (slot, source, target, step) in case.arrivals() {
-            let [at, after] = [step, step + 1].map(|step| f64::from(g.by_step[step][target]));
+            let [at, after] = [step, step + 1].map(|step| f64::from(g.row_mut(target)[LEAD + step]));
             expected_sums[source][target][0] += at;
             expected_sums[source][target][1] += after;
             expected_errors[slot] += case.weights[(source, target)] * (after - at);
@@ -157,62 +158,73 @@ proptest! {
         }
     }
 
+    /// The widest cases need 32-bit offsets.
     #[test]
-    fn scatter_and_gather_match_their_twins(seed: u64, sources in 1..6usize, targets in 1..40usize, uniform: bool) {
+    fn scatter_and_gather_match_their_twins(seed: u64, sources in 1..4usize, targets in prop_oneof![1..40usize, 440..460usize], uniform: bool) {
         let mut case = Case::new(seed, sources, targets, uniform);
-        let (row, source) = (row_length(targets), seed as usize % sources);
+        let (row, fired) = (row_length(targets), Vec::from_iter(0..sources));
         let sheet: Vec<f32> = (0..SPAN * row).map(|_| case.random.random_range(-1.0..1.0)).collect();
-        let (mut expected_sheet, mut expected_sum) = (sheet.clone(), 0.0);
-        for target in 0..targets {
-            let (place, weight) = (case.delays[(source, target)] as usize * row + target, case.weights[(source, target)]);
-            expected_sheet[place] += weight as f32;
-            expected_sum += weight * f64::from(sheet[place]);
+        // The sources fire at three steps, far enough apart for the sheet to slide.
+        let firings = [1, STEPS + 40, 2 * STEPS];
+        let (mut expected_drive, mut expected_sums) = (vec![0.0; 4 * STEPS * row], vec![0.0; sources]);
+        for ((source, target), weight) in case.weights.indexed_iter() {
+            let place = case.delays[(source, target)] as usize * row + target;
+            firings.iter().for_each(|step| expected_drive[step * row + place] += weight);
+            expected_sums[source] += weight * f64::from(sheet[place]);
         }
         for level in levels() {
-            let (mut rows, mut scattered) = (SynapseRows::default(), sheet.clone());
-            rows.load(level, &case.weights, &case.delays, &case.clock);
-            rows.scatter(level, source, &mut scattered);
-            prop_assert_eq!(&scattered, &expected_sheet);
-            prop_assert!(close(rows.gather(level, source, &sheet), expected_sum));
+            let (mut rows, mut in_flight, mut sums) = (SynapseRows::default(), InFlight::default(), Vec::new());
+            let quanta = Quanta::new(level, [&case.weights].into_iter());
+            rows.load(level, &case.weights, &case.delays, &quanta, &case.clock);
+            in_flight.restart(row, [&rows].into_iter());
+            let mut drive = vec![0.0; expected_drive.len()];
+            for (step, drive) in drive.chunks_mut(row).enumerate() {
+                if firings.contains(&step) {
+                    rows.scatter(level, &fired, &mut in_flight);
+                }
+                in_flight.land(level, &quanta, drive);
+            }
+            prop_assert!(drive.iter().zip(&expected_drive).all(|(&a, b)| (f64::from(a) - b).abs() < 1e-6));
+            rows.gather(level, &fired, &sheet, &mut sums);
+            prop_assert!(sums.iter().zip(&expected_sums).all(|(&a, &b)| close(a, b)));
         }
     }
 
     #[test]
-    fn neurons_match_their_twin_whole_and_step_by_step(seed: u64, hold in 0..5usize) {
+    fn neurons_match_their_twin_whole_and_step_by_step(seed: u64, hold in prop_oneof![0..5usize, 60..90usize], most in 0.9..1.5f32) {
         let mut random = stream(seed, "drive", &[]);
-        let drive: Vec<Lanes> = (0..STEPS).map(|_| std::array::from_fn(|_| random.random_range(-0.7..1.5))).collect();
+        let drive: Vec<Lanes> = (0..STEPS).map(|_| std::array::from_fn(|_| random.random_range(-0.7..most))).collect();
         let cells = LinearCells::<1, 2>::new(&lif(hold as f64), 0, &Clock::new(STEPS as f64, 1.0));
         for level in levels() {
-            let (mut log, mut stepped_log, mut stepped) = (Log::default(), [Log::default()], [cells.start(0)]);
-            cells.run(level, &mut cells.start(0), &mut drive.clone(), &mut log);
+            let (mut history, mut recent, mut stepped_log, mut stepped) = (History::default(), Recent::default(), Log::default(), [cells.start()]);
+            let mut drives: [_; GROUP] = std::array::from_fn(|_| drive.clone());
+            cells.run(level, 0, drives.each_mut().map(|drive| &mut drive[..]), &mut recent, &mut history.log);
             for step in 0..STEPS {
-                cells.step(level, step as u32, &mut stepped, &drive[step..], &mut stepped_log, &mut Vec::new());
+                cells.step(level, step as u32, &mut stepped, &drive[step..], &mut recent, &mut stepped_log);
             }
-            prop_assert_eq!(&log.values, &stepped_log[0].values);
+            prop_assert_eq!(&history.log.values, &stepped_log.values);
 
-            let mut history = History::default();
-            history.push_block(&log);
             history.tabulate(LANES);
             let spike_errors = vec![1.0; history.spikes.steps().len()];
             let feedback = Feedback { history: &history, spike_errors: &spike_errors, measure_errors: &[], pushes: &[0.1; LANES] };
-            let (mut g, mut differences) = (vec![[9.0; LANES]; STEPS + 1], vec![[9.0; LANES]; STEPS]);
+            let (mut g, mut differences) = (Sensitivity::default(), vec![[9.0; LANES]; STEPS]);
+            g.resize(SPAN);
+            (0..LANES).for_each(|lane| g.row_mut(lane).fill(9.0));
             cells.rewind(level, 0, &feedback, &mut g);
             let mut adjoint = [cells.end(0, &feedback)];
             for step in (0..STEPS).rev() {
-                while log.events[..adjoint[0].events.1].last().is_some_and(|event| event.step as usize == step + 1) {
-                    cells.cross(level, 0, &mut adjoint[0], &feedback);
-                }
+                let [first, end] = [step, step + 1].map(|step| history.log.events.partition_point(|event| event.step as usize <= step));
+                cells.cross(level, &mut adjoint, first..end, &feedback);
                 cells.step_back(level, &mut adjoint, &mut differences[step..]);
             }
 
             for (lane, spikes) in history.spikes.by_neuron().enumerate() {
-                let (expected_spikes, expected) = plain_lif(&drive.iter().map(|d| f64::from(d[lane])).collect::<Vec<_>>(), hold);
+                let (expected_spikes, mut expected) = plain_lif(&drive.iter().map(|d| f64::from(d[lane])).collect::<Vec<_>>(), hold);
                 prop_assert_eq!(spikes, &expected_spikes);
-                let size = expected.iter().fold(1.0, |size, g| g.abs().max(size));
-                for step in 0..STEPS {
-                    prop_assert!((f64::from(g[step][lane]) - expected[step]).abs() < 1e-4 * size);
-                    prop_assert_eq!(differences[step][lane], g[step + 1][lane] - g[step][lane]);
-                }
+                expected.resize(SPAN, 0.0);
+                let tolerance = 1e-4 * expected.iter().fold(1.0, |size, g| g.abs().max(size));
+                prop_assert!(g.row_mut(lane)[LEAD..].iter().zip(&expected).all(|(&a, b)| (f64::from(a) - b).abs() < tolerance));
+                prop_assert!(differences.iter().zip(expected.windows(2)).all(|(a, b)| (f64::from(a[lane]) - (b[1] - b[0])).abs() < tolerance));
             }
         }
     }

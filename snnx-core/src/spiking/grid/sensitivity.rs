@@ -1,0 +1,64 @@
+//! The sensitivity of a block's targets to arrivals: `g[t] = dL/d(drive[t])`, zero from the end of the trial on.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f32x8};
+
+use super::{LANES, Lanes};
+
+/// The room before step 0 of each row, so that a stretch of this length can be written back from any step.
+pub const LEAD: usize = 64;
+
+#[derive(Default)]
+pub struct Sensitivity {
+    /// A row for each target, so that one load fetches `g[t]` and `g[t + 1]`.
+    rows: Vec<f32>,
+    by_step: Vec<Lanes>,
+}
+
+impl Sensitivity {
+    /// Sets the least number of steps, which must cover every arrival and one step more.
+    pub fn resize(&mut self, steps: usize) {
+        // An odd number of cache lines keeps the rows in different cache sets.
+        let row = ((LEAD + steps).div_ceil(16) | 1) * 16;
+        self.rows.resize(row * LANES, 0.0);
+        self.by_step.resize(row - LEAD, [0.0; LANES]);
+    }
+
+    pub fn steps(&self) -> usize {
+        self.by_step.len()
+    }
+
+    /// All rows, each of `LEAD + steps()` values.
+    pub fn rows(&self) -> &[f32] {
+        &self.rows
+    }
+
+    pub fn row_mut(&mut self, lane: usize) -> &mut [f32] {
+        let length = LEAD + self.steps();
+        &mut self.rows[lane * length..][..length]
+    }
+
+    /// The values of the last [`Self::transpose`].
+    pub fn by_step(&self) -> &[Lanes] {
+        &self.by_step
+    }
+
+    pub fn transpose(&mut self, level: Level) {
+        let row = LEAD + self.steps();
+        dispatch!(level, simd => for (index, tile) in self.by_step.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
+            let mut vectors = [f32x8::splat(simd, 0.0); LANES];
+            for (lane, vector) in vectors.iter_mut().enumerate() {
+                *vector = f32x8::from_slice(simd, &self.rows[lane * row + LEAD + index * LANES..][..LANES]);
+            }
+            for _ in 0..LANES.ilog2() {
+                let before = vectors;
+                for k in 0..LANES / 2 {
+                    (vectors[2 * k], vectors[2 * k + 1]) = before[k].interleave(before[k + LANES / 2]);
+                }
+            }
+            for (vector, step) in vectors.iter().zip(tile) {
+                vector.store_array(step);
+            }
+        });
+    }
+}
