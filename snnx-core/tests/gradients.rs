@@ -39,7 +39,7 @@ proptest! {
 
     #[test]
     fn exact_gradients_match_finite_differences(seed: u64) {
-        let case = Case::random(seed, 3);
+        let case = Case::random(seed, 3, 3);
         let mut trace = case.tracer(None);
         let centre = trace(&case.parameters);
         let size = centre.gradients.iter().flatten().fold(0.0, |size, entry| entry.abs().max(size));
@@ -62,7 +62,7 @@ proptest! {
 fn the_grid_converges_to_the_exact_clock_at_first_order() {
     let mut errors = [Vec::new(), Vec::new()];
     for seed in 0..200 {
-        let case = Case::random(seed, 3);
+        let case = Case::random(seed, 3, 3);
         let exact = case.trace(None);
         let grids = [0.02, 0.002].map(|dt| case.trace(Some(dt)));
         if exact.gradients.iter().flatten().any(|entry| entry.abs() > 1e-4)

@@ -1,6 +1,7 @@
 //! The command line. Each command returns what it prints to standard output.
 
 mod check;
+mod device;
 mod progress;
 mod run;
 mod trace;
@@ -9,8 +10,6 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, Parser, Subcommand};
-use snnx_core::spiking::{Problem, eventprop};
-use snnx_core::train::{HostLearner, Learner, State};
 
 use crate::experiment::{Experiment, Plan};
 
@@ -63,10 +62,6 @@ impl Cli {
             Command::Trace(arguments) => trace::execute(&arguments),
         })
     }
-}
-
-fn learner(problem: Problem, dt: Option<f64>, state: State) -> Box<dyn Learner> {
-    Box::new(HostLearner::new(eventprop(problem, dt), state))
 }
 
 /// Lines up the cells of `rows`.

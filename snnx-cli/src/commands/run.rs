@@ -6,8 +6,9 @@ use anyhow::Result;
 use clap::Args;
 use snnx_core::train::{State, Trainer};
 
+use super::device::Device;
 use super::progress::Display;
-use super::{ExperimentArguments, columns, learner};
+use super::{ExperimentArguments, columns};
 use crate::experiment::Plan;
 use crate::figures;
 use crate::results::{Record, RunFolder, tables, write_whole};
@@ -20,6 +21,10 @@ pub struct Arguments {
     /// The folder for the results [default: results/<the file's name>]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+
+    /// Where to compute
+    #[arg(long, value_enum, default_value_t)]
+    device: Device,
 }
 
 pub fn execute(arguments: &Arguments) -> Result<String> {
@@ -32,7 +37,7 @@ pub fn execute(arguments: &Arguments) -> Result<String> {
             eprintln!("{} is finished already", plan.name);
             record
         }
-        started => train(&plan, &folder, started.unwrap_or_else(|| Record::new(&plan)))?,
+        started => train(&plan, arguments.device, &folder, started.unwrap_or_else(|| Record::new(&plan)))?,
     };
     write_whole(&out.join("summary.parquet"), &tables::summary(std::slice::from_ref(&record))?)?;
     write_whole(&out.join("metrics.parquet"), &tables::metrics(&record)?)?;
@@ -42,11 +47,14 @@ pub fn execute(arguments: &Arguments) -> Result<String> {
 }
 
 /// Trains a run from its last checkpoint to its end, and scores it.
-fn train(plan: &Plan, folder: &RunFolder, mut record: Record) -> Result<Record> {
+fn train(plan: &Plan, device: Device, folder: &RunFolder, mut record: Record) -> Result<Record> {
     let (settings, dataset) = (&plan.settings, &plan.dataset);
     let mut state = State::new(plan.first_parameters.clone(), &settings.tensors);
     folder.restore(&settings.tensors, &mut state, &mut record.progress)?;
-    let learner = learner(plan.problem.clone(), plan.dt, state);
+    let (learner, device) = device.learner(plan.problem.clone(), plan.dt, state)?;
+    if !record.devices.contains(&device) {
+        record.devices.push(device);
+    }
     folder.write("experiment.toml", plan.resolved.as_bytes())?;
 
     let mut trainer = Trainer::new(settings, dataset, learner, record.progress.clone());

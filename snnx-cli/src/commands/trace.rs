@@ -7,7 +7,8 @@ use snnx_core::Error;
 use snnx_core::data::Batch;
 use snnx_core::train::{State, Trace};
 
-use super::{ExperimentArguments, columns, learner};
+use super::device::Device;
+use super::{ExperimentArguments, columns};
 use crate::experiment::Plan;
 
 #[derive(Args)]
@@ -18,14 +19,18 @@ pub struct Arguments {
     /// Print every spike time and gradient as JSON, not just their sizes
     #[arg(long)]
     json: bool,
+
+    /// Where to compute
+    #[arg(long, value_enum, default_value_t)]
+    device: Device,
 }
 
 pub fn execute(arguments: &Arguments) -> Result<String> {
     let plan = arguments.experiment.plan()?;
     let state = State::new(plan.first_parameters.clone(), &plan.settings.tensors);
     let indices: Vec<usize> = (0..plan.settings.batch_size).collect();
-    let trace = learner(plan.problem.clone().without_aids(), plan.dt, state)
-        .trace(&Batch::plain(&plan.dataset.train, &indices))?;
+    let (mut learner, _) = arguments.device.learner(plan.problem.clone().without_aids(), plan.dt, state)?;
+    let trace = learner.trace(&Batch::plain(&plan.dataset.train, &indices))?;
     if !(trace.report.mean_loss().is_finite() && trace.gradients.iter().flatten().all(|entry| entry.is_finite())) {
         return Err(Error::NotFinite { what: "the loss or its gradient".into() }.into());
     }

@@ -87,7 +87,7 @@ fn random_population(random: &mut Stream, size: usize, fires: bool) -> Populatio
 
 impl Case {
     /// Up to three populations of up to `width` neurons in a chain, with skips, loops and feedback.
-    pub fn random(seed: u64, width: usize) -> Self {
+    pub fn random(seed: u64, width: usize, samples: usize) -> Self {
         let random = &mut stream(seed, "network", &[]);
         let cross_entropy = |measure, gain| Loss::CrossEntropy { measure, gain };
         let losses = [
@@ -130,7 +130,7 @@ impl Case {
                 (0..3 * inputs).map(|_| (random.random_range(0.0..35.0), random.random_range(0..inputs as u16))),
             )
         };
-        let samples: Vec<_> = (0..3).map(sample).collect();
+        let samples: Vec<_> = (0..samples).map(sample).collect();
         Self { problem: Problem::new(network, loss, DURATION, 0.0, samples.len()).unwrap(), parameters, samples }
     }
 
