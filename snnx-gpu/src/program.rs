@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 use snnx_core::Result;
+use snnx_core::spiking::grid::Stepped;
 
 use crate::layout::{LANES, Layout, NEURON_THREADS, THREADS};
 use crate::{Gpu, source};
@@ -152,34 +153,33 @@ fn drafts(layout: &Layout, gpu: &Gpu) -> Result<Vec<Draft>> {
             add(Phase::Backward, 0, &cycle(stage, include_str!("shaders/cycle_backward.wgsl"))?, [TRIALS, ONE, ONE]);
         }
         for &population in &stage.populations {
-            add(
-                Phase::Backward,
-                population,
-                &with_cell(population, include_str!("shaders/rewind.wgsl")),
-                neurons(population),
-            );
-            for (index, link) in network.incoming(population) {
-                let sources = network.size_of(link.from);
-                add(Phase::Totals, index, include_str!("shaders/totals.wgsl"), [blocks(population), ONE, ONE]);
-                if problem.returns_errors_to(index).is_some() {
-                    add(
-                        Phase::Backward,
-                        index,
-                        include_str!("shaders/errors.wgsl"),
-                        [Fixed(sources.div_ceil(THREADS)), TRIALS, ONE],
-                    );
-                }
-                if link.learns {
-                    let groups = (sources * layout.width(population)).div_ceil(THREADS).min(MAX_WORKGROUPS);
-                    add(
-                        Phase::Backward,
-                        index,
-                        include_str!("shaders/collect.wgsl"),
-                        [blocks(population), Fixed(layout.chunks), ONE],
-                    );
-                    add(Phase::Update, index, include_str!("shaders/update.wgsl"), [Fixed(groups), ONE, ONE]);
+            let is_fine = Stepped::new(&problem.cells[population], &layout.clock).is_fine;
+            for sheet in if is_fine { &["VALUES", "CHANGES"][..] } else { &["BOTH"] } {
+                let mut add = |unit, kernel: &str, extents| {
+                    add(Phase::Backward, unit, &format!("const SHEET = {sheet};\n{kernel}"), extents)
+                };
+                add(population, &with_cell(population, include_str!("shaders/rewind.wgsl")), neurons(population));
+                for (index, link) in network.incoming(population) {
+                    if problem.returns_errors_to(index).is_some() && *sheet != "VALUES" {
+                        let sources = Fixed(network.size_of(link.from).div_ceil(THREADS));
+                        add(index, include_str!("shaders/errors.wgsl"), [sources, TRIALS, ONE]);
+                    }
+                    if link.learns {
+                        add(
+                            index,
+                            include_str!("shaders/collect.wgsl"),
+                            [blocks(population), Fixed(layout.chunks), ONE],
+                        );
+                    }
                 }
             }
+        }
+    }
+    for (index, link) in network.projections.iter().enumerate() {
+        add(Phase::Totals, index, include_str!("shaders/totals.wgsl"), [blocks(link.to), ONE, ONE]);
+        if link.learns {
+            let groups = (network.size_of(link.from) * layout.width(link.to)).div_ceil(THREADS).min(MAX_WORKGROUPS);
+            add(Phase::Update, index, include_str!("shaders/update.wgsl"), [Fixed(groups), ONE, ONE]);
         }
     }
     Ok(drafts)

@@ -38,15 +38,20 @@ fn cell(layout: &Layout, population: usize) -> String {
     let part =
         |values: &[f64], range: &std::ops::Range<usize>| vector(|k| range.clone().nth(k).map_or(0.0, |k| values[k]));
     let state = |values: &[f64; MAX_STATE]| format!("State({}, {})", part(values, &neuron), part(values, &synapse));
-    let map = |Step { map: Affine { matrix: entries, offset }, response }| {
+    let map = |step: Step| {
+        let Step { map: Affine { matrix: entries, offset }, response } = step;
         let blocks = [(&neuron, &neuron), (&neuron, &synapse), (&synapse, &synapse)].map(|(rows, columns)| {
             matrix(|row, column| {
                 rows.clone().nth(row).zip(columns.clone().nth(column)).map_or(0.0, |(r, c)| entries[r][c])
             })
         });
-        format!("Map({}, {}, {})", blocks.join(", "), state(&offset), state(&response))
+        format!(
+            "Map({}, {})",
+            blocks.join(", "),
+            [offset, response, step.change(&cell.arrival)].map(|values| state(&values)).join(", ")
+        )
     };
-    let Stepped { free, held, hold } = Stepped::new(cell, &layout.clock);
+    let Stepped { free, held, hold, .. } = Stepped::new(cell, &layout.clock);
     let rule = SpikeRule::<f64, MAX_NEURON>::new(cell, hold > 0, problem.slope_floor);
     let scale = problem.integral_scale().filter(|_| population == problem.network.output).unwrap_or(0.0);
     let fields = [

@@ -11,6 +11,8 @@ use super::values::Values;
 use crate::refusal::{Checked, Place};
 
 const MAX_NEURONS: u64 = snnx_core::spiking::grid::MAX_NEURONS as u64;
+/// Far beyond any use, and far enough below the limit of single precision for any sum of weights.
+const MAX_WEIGHT: f64 = 1e9;
 /// A projection's tensors, in the order in which the network numbers them.
 pub const TENSOR_KINDS: [&str; 2] = ["weight", "delay"];
 
@@ -134,7 +136,7 @@ fn read_projection(
     let Source::Population(to) = table.choice("to", "population", sources, None)? else {
         return Err(table.place_of("to").refuse("nothing can project to `input`, which comes from the dataset"));
     };
-    let weights = Values::read(table, "weight", Bound::Finite, None)?;
+    let weights = Values::read(table, "weight", Bound::Between(-MAX_WEIGHT, MAX_WEIGHT), None)?;
 
     let max_delay = table.number_or("max_delay", Bound::NotNegative, duration)?;
     // A delay past the end of the trial does nothing, so only a shorter limit can contradict one.
@@ -144,11 +146,7 @@ fn read_projection(
     let learned = read_learn(table)?;
     let [by_weight, by_delay] = optimizers.for_projection(table)?;
     let tensors = [
-        TensorSource {
-            values: weights,
-            optimizer: learned[0].then_some(by_weight),
-            range: (f64::NEG_INFINITY, f64::INFINITY),
-        },
+        TensorSource { values: weights, optimizer: learned[0].then_some(by_weight), range: (-MAX_WEIGHT, MAX_WEIGHT) },
         TensorSource { values: delays, optimizer: learned[1].then_some(by_delay), range: (0.0, max_delay) },
     ];
     let projection = Projection { name: name.into(), from, to, learns: learned.contains(&true) };

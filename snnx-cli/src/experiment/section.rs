@@ -12,7 +12,6 @@ use crate::refusal::{Checked, Place, Refusal};
 /// The numbers that a key accepts. All are finite unless a limit says otherwise.
 #[derive(Clone, Copy)]
 pub enum Bound {
-    Finite,
     Positive,
     NotNegative,
     /// From 0 up to, but not including, 1.
@@ -33,7 +32,6 @@ impl Bound {
 
     pub fn allows(self, number: f64) -> bool {
         match self {
-            Self::Finite => number.is_finite(),
             Self::Positive => number.is_finite() && number > 0.0,
             Self::NotNegative => number.is_finite() && number >= 0.0,
             Self::BelowOne => (0.0..1.0).contains(&number),
@@ -43,7 +41,6 @@ impl Bound {
 
     pub fn wanted(self) -> String {
         match self {
-            Self::Finite => "a finite number".into(),
             Self::Positive => "a finite number above 0".into(),
             Self::NotNegative => "a finite number, 0 or more".into(),
             Self::BelowOne => "a number from 0 to just under 1".into(),

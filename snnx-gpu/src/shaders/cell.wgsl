@@ -13,6 +13,8 @@ struct Map {
     synapse: mat4x4f,
     offset: State,
     response: State,
+    // Gives g[n + 1] - g[n] from the adjoint at n + 1.
+    change: State,
 }
 
 struct Cell {
@@ -61,10 +63,6 @@ fn apply(map: Map, x: State, drive: f32) -> State {
     let neuron = add_product(map.coupling, x.synapse, fma(vec4f(drive), map.response.neuron, map.offset.neuron));
     let synapse = fma(vec4f(drive), map.response.synapse, map.offset.synapse);
     return State(add_product(map.neuron, x.neuron, neuron), add_product(map.synapse, x.synapse, synapse));
-}
-
-fn pull_back(map: Map, p: State) -> State {
-    return State(p.neuron * map.neuron, p.neuron * map.coupling + p.synapse * map.synapse);
 }
 
 struct Walker {
@@ -120,6 +118,8 @@ struct Rewinder {
     push: f32,
     // dL/dt of the first spike through the loss.
     first_error: f32,
+    // g[n + 1] - g[n], at the step n that it has come to.
+    change: f32,
 }
 
 fn next_step(slots: vec2u) -> u32 {
@@ -142,6 +142,13 @@ fn start_rewind(c: Cell, index: u32, trial: u32, neuron: u32) -> Rewinder {
     return back;
 }
 
+fn pull_back(map: Map, later: Rewinder) -> Rewinder {
+    var back = later;
+    back.change = dot(map.change.neuron, later.p.neuron) + dot(map.change.synapse, later.p.synapse);
+    back.p = State(later.p.neuron * map.neuron, later.p.neuron * map.coupling + later.p.synapse * map.synapse);
+    return back;
+}
+
 // Goes back across the events at `step`, which is not 0, and then across the step before it.
 fn retreat(c: Cell, later: Rewinder, step: u32) -> Rewinder {
     var back = later;
@@ -156,14 +163,6 @@ fn retreat(c: Cell, later: Rewinder, step: u32) -> Rewinder {
         back.p.neuron = back.p.neuron * c.reset + cost * load_vector(slot, TIMING) + vec4f(back.push, 0.0, 0.0, 0.0);
         back.next = next_step(back.slots);
     }
-    if c.hold > 0u && back.next > 0u && step <= back.next + c.hold {
-        back.p = pull_back(c.held, back.p);
-    } else {
-        back.p = pull_back(c.free, back.p);
-    }
-    return back;
-}
-
-fn sensitivity(c: Cell, back: Rewinder) -> f32 {
-    return dot(c.arrival, back.p.synapse);
+    if c.hold > 0u && back.next > 0u && step <= back.next + c.hold { return pull_back(c.held, back); }
+    return pull_back(c.free, back);
 }

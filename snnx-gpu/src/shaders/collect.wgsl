@@ -30,7 +30,9 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
                     let at = steps[slot] + delay - first;
                     if at >= TILE { break; }
                     let now = g[at * LANES + lane];
-                    sum += vec2f(now, g[(at + 1u) * LANES + lane] - now);
+                    if SHEET == BOTH { sum += vec2f(now, g[(at + 1u) * LANES + lane] - now); }
+                    if SHEET == VALUES { sum.x += now; }
+                    if SHEET == CHANGES { sum.y += now; }
                 }
                 sums[chunk * SYNAPSES + index] = earlier + sum;
             }

@@ -5,6 +5,12 @@
 const LANES = 8u;
 const THREADS = 256u;
 
+// What SHEET says that the sheet holds going back. Differences of g would drown in its rounding
+// on a fine grid, which takes one pass with VALUES and one with CHANGES.
+const BOTH = 0u;
+const VALUES = 1u;
+const CHANGES = 2u;
+
 struct Population {
     size: u32,
     // Its first neuron among all, the inputs included.

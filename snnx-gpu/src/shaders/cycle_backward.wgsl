@@ -77,10 +77,8 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
             let column = own * CYCLE_THREADS + thread;
             let place = locate(column);
             if is_neuron(place) {
-                let c = cell(place.x);
-                let later = sensitivity(c, backs[own]);
-                backs[own] = retreat(c, backs[own], step);
-                let change = bitcast<i32>(later - sensitivity(c, backs[own]));
+                backs[own] = retreat(cell(place.x), backs[own], step);
+                let change = bitcast<i32>(backs[own].change);
                 ring[ring_index((step - 1u) % RING, 0u, column)] = change;
                 sheet[timeline(trial, column) + (step - 1u) * LANES] = change;
             }

@@ -29,7 +29,8 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_inde
                 var pair = vec2i();
                 if place < STEPS * LANES { pair.x = sheet[origin + place]; }
                 if place + LANES < STEPS * LANES { pair.y = sheet[origin + place + LANES]; }
-                changes[k % LANES * ROW + k / LANES] = bitcast<f32>(pair.y) - bitcast<f32>(pair.x);
+                let g = bitcast<vec2f>(pair);
+                changes[k % LANES * ROW + k / LANES] = select(g.y - g.x, g.x, SHEET == CHANGES);
             }
             workgroupBarrier();
 

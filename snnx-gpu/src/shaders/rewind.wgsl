@@ -22,7 +22,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
             if step == output.peak_step { back.p.neuron.x += output.error * (1.0 - output.later_share); }
         }
         back = retreat(c, back, step);
-        sheet[origin + (step - 1u) * LANES] = bitcast<i32>(sensitivity(c, back));
+        sheet[origin + (step - 1u) * LANES] = bitcast<i32>(select(dot(c.arrival, back.p.synapse), back.change, SHEET == CHANGES));
     }
     check_loops();
 }

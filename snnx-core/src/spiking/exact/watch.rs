@@ -111,8 +111,8 @@ mod tests {
 
     #[test]
     fn crossings_match_the_closed_form_even_when_they_graze() {
-        for (weight, tolerance) in [(1000.0, 1e-12), (5.0, 1e-12), (4.0 + 1e-8, 1e-8)] {
-            let expected = -10.0 * (0.5 + (0.25 - 1.0 / weight as f64).sqrt()).ln();
+        for (weight, tolerance) in [(1000f64, 1e-12), (5.0, 1e-12), (4.0 + 1e-8, 1e-8)] {
+            let expected = -10.0 * (0.5 + (0.25 - 1.0 / weight).sqrt()).ln();
             assert!((crossing(weight).unwrap() - expected).abs() < tolerance, "weight {weight}");
         }
         assert_eq!(crossing(4.0 - 1e-8), None);

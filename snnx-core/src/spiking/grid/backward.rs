@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::blocks::Sums;
 use super::forward::Trial;
-use super::{Engine, LANES, cycle, in_task};
+use super::{Engine, LANES, Stepped, cycle, in_task};
 use crate::spiking::{Network, Source};
 use crate::train::{Report, Tensor};
 
@@ -37,6 +37,8 @@ struct Gathered {
 }
 
 struct Target {
+    /// Whether the sums are of `g` and its change, not of `g` at two steps.
+    is_fine: bool,
     inlets: Vec<Inlet>,
     /// By block and inlet.
     gathered: Vec<Vec<Gathered>>,
@@ -64,7 +66,12 @@ impl Backward {
                 sums: vec![Sums::default(); network.size_of(inlet.from)],
                 errors: Vec::new(),
             };
-            Target { gathered: vec![inlets.iter().map(empty).collect(); engine.block_count(population)], inlets }
+            let is_fine = Stepped::new(&engine.problem.cells[population], &engine.clock).is_fine;
+            Target {
+                is_fine,
+                gathered: vec![inlets.iter().map(empty).collect(); engine.block_count(population)],
+                inlets,
+            }
         };
         Self { targets: (0..network.populations.len()).map(target).collect() }
     }
@@ -105,7 +112,8 @@ impl Backward {
     pub fn drain(&mut self, engine: &Engine, parameters: &[Tensor], gradients: &mut [Tensor]) {
         const LAYOUT: &str = "tensors are in standard layout";
         let steps_per_ms = f64::from(engine.clock.steps_per_ms);
-        for Target { inlets, gathered } in &mut self.targets {
+        for Target { is_fine, inlets, gathered } in &mut self.targets {
+            let overlap = f32::from(!*is_fine);
             for (index, inlet) in inlets.iter().enumerate() {
                 let tensors = [Network::weight_tensor(inlet.projection), Network::delay_tensor(inlet.projection)];
                 let weights = &parameters[tensors[0]];
@@ -124,7 +132,7 @@ impl Backward {
                             for (lane, &[at, after]) in block[index].sums[source].0[..weights.len()].iter().enumerate()
                             {
                                 by_weight[lane] = f64::from(at);
-                                by_delay[lane] = weights[lane] * f64::from(after - at) * steps_per_ms;
+                                by_delay[lane] = weights[lane] * f64::from(after - overlap * at) * steps_per_ms;
                             }
                         }
                     });
@@ -145,7 +153,7 @@ impl Target {
         self.gathered.par_chunks_mut(run).with_max_len(1).enumerate().for_each(|(task, blocks)| {
             in_task(|scratch| {
                 let sensitivity = &mut scratch.sensitivity;
-                sensitivity.resize(engine.spans[population]);
+                sensitivity.resize(engine.spans[population], self.is_fine);
                 let mut slots = vec![0..0; inlets.len()];
                 for trial in wave {
                     let feedback = trial.feedback(engine, population, pushes);
@@ -155,7 +163,7 @@ impl Target {
                     for (block, gathered) in (task * run..).zip(&mut *blocks) {
                         let synapses = |inlet: &Inlet| &engine.blocks[inlet.projection][block];
                         engine.cells[population].rewind(engine.level, block, &feedback, sensitivity);
-                        if inlets.iter().any(|inlet| synapses(inlet).needs_transpose()) {
+                        if inlets.iter().any(|inlet| synapses(inlet).needs_transpose(sensitivity)) {
                             sensitivity.transpose(engine.level);
                         }
                         for ((inlet, Gathered { sums, errors }), slots) in inlets.iter().zip(gathered).zip(&slots) {

@@ -26,7 +26,7 @@ struct Fan {
     delays: [u32; LANES],
 }
 
-/// For each synapse of a [`Fan`], the sums of `g` at its arrivals and one step after them.
+/// For each synapse of a [`Fan`], the sums over its arrivals of `g` and of what follows it in a [`Sensitivity`].
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(align(64))]
 pub struct Sums(pub [[f32; 2]; LANES]);
@@ -73,8 +73,8 @@ impl SynapseBlock {
     }
 
     /// Whether [`Self::collect`] reads the transposed sensitivity.
-    pub fn needs_transpose(&self) -> bool {
-        self.uniform
+    pub fn needs_transpose(&self, g: &Sensitivity) -> bool {
+        self.uniform && !g.has_changes()
     }
 
     /// Adds the arrivals of `spikes` to `drive`, which must reach to the last of them.
@@ -105,8 +105,8 @@ impl SynapseBlock {
         for (fan, steps) in self.fans.iter().zip(spikes.by_neuron()) {
             let weights = fan.weights;
             let mut targets = [origin; LANES];
-            for lane in 0..LANES {
-                targets[lane] = origin.wrapping_add(fan.delays[lane] as usize * LANES + lane);
+            for (lane, target) in targets.iter_mut().enumerate() {
+                *target = origin.wrapping_add(fan.delays[lane] as usize * LANES + lane);
             }
             for &step in steps {
                 for lane in 0..LANES {
@@ -131,17 +131,26 @@ impl SynapseBlock {
         errors: Option<&mut [f32]>,
     ) {
         assert!(spikes.last() as usize + self.longest() + 1 < g.steps());
-        match (self.uniform, errors) {
-            (true, None) => dispatch!(level, simd => self.collect_uniform::<_, false>(simd, spikes, g, sums, &mut [])),
-            (true, Some(errors)) => {
-                dispatch!(level, simd => self.collect_uniform::<_, true>(simd, spikes, g, sums, errors))
-            }
-            (false, None) => {
-                dispatch!(level, simd => self.collect_scattered::<_, false>(simd, spikes, g, sums, &mut []))
-            }
-            (false, Some(errors)) => {
-                dispatch!(level, simd => self.collect_scattered::<_, true>(simd, spikes, g, sums, errors))
-            }
+        match errors {
+            Some(errors) => self.collect_with::<true>(level, spikes, g, sums, errors),
+            None => self.collect_with::<false>(level, spikes, g, sums, &mut []),
+        }
+    }
+
+    fn collect_with<const ERRORS: bool>(
+        &self,
+        level: Level,
+        spikes: &SpikeTable,
+        g: &Sensitivity,
+        sums: &mut [Sums],
+        errors: &mut [f32],
+    ) {
+        if self.needs_transpose(g) {
+            dispatch!(level, simd => self.collect_uniform::<_, ERRORS>(simd, spikes, g, sums, errors));
+        } else if g.has_changes() {
+            dispatch!(level, simd => self.collect_scattered::<_, ERRORS, 2>(simd, spikes, g, sums, errors));
+        } else {
+            dispatch!(level, simd => self.collect_scattered::<_, ERRORS, 1>(simd, spikes, g, sums, errors));
         }
     }
 
@@ -174,8 +183,9 @@ impl SynapseBlock {
         }
     }
 
+    /// `STRIDE` is the number of values that `g` has for each step.
     #[inline(always)]
-    fn collect_scattered<S: Simd, const ERRORS: bool>(
+    fn collect_scattered<S: Simd, const ERRORS: bool, const STRIDE: usize>(
         &self,
         simd: S,
         spikes: &SpikeTable,
@@ -183,12 +193,12 @@ impl SynapseBlock {
         sums: &mut [Sums],
         mut errors: &mut [f32],
     ) {
-        let (origin, row) = (g.rows()[LEAD..].as_ptr(), LEAD + g.steps());
+        let (origin, row) = (g.rows()[STRIDE * LEAD..].as_ptr(), g.row_length());
         for ((fan, steps), sums) in self.fans.iter().zip(spikes.by_neuron()).zip(sums) {
             let own = take::<ERRORS>(&mut errors, steps.len());
             let mut targets = [origin; LANES];
-            for lane in 0..LANES {
-                targets[lane] = origin.wrapping_add(lane * row + fan.delays[lane] as usize);
+            for (lane, target) in targets.iter_mut().enumerate() {
+                *target = origin.wrapping_add(lane * row + STRIDE * fan.delays[lane] as usize);
             }
             // Each vector serves two targets: (g[t], g[t + 1]) of the one, then of the other.
             let totals = sums.0.as_flattened_mut().as_chunks_mut::<4>().0;
@@ -196,10 +206,11 @@ impl SynapseBlock {
             let mut signed = added;
             for half in 0..2 {
                 let weights = f32x4::from_slice(simd, &fan.weights[4 * half..][..4]);
-                (signed[2 * half], signed[2 * half + 1]) = (-weights).interleave(weights);
+                (signed[2 * half], signed[2 * half + 1]) =
+                    (weights * if STRIDE == 1 { -1.0 } else { 0.0 }).interleave(weights);
             }
             // SAFETY: step + delay + 1 <= last + longest + 1 < g.steps(), as `collect` asserted.
-            let mut visit = |step: u32| unsafe { visit(simd, &targets, step, &mut added, &signed) };
+            let mut visit = |step: u32| unsafe { visit(simd, &targets, STRIDE * step as usize, &mut added, &signed) };
             let (twos, odd) = steps.as_chunks::<2>();
             for (index, two) in twos.iter().enumerate() {
                 let (first, second) = visit(two[0]).interleave(visit(two[1]));
@@ -225,12 +236,12 @@ impl SynapseBlock {
 /// Adds each target's `(g[t], g[t + 1])` for one spike to `added`, and returns the parts of their sum by `signed`.
 ///
 /// # Safety
-/// Two floats must be readable `step` floats after each of `targets`.
+/// Two floats must be readable `place` floats after each of `targets`.
 #[inline(always)]
 unsafe fn visit<S: Simd>(
     simd: S,
     targets: &[*const f32; LANES],
-    step: u32,
+    place: usize,
     added: &mut [f32x4<S>; PAIRS],
     signed: &[f32x4<S>; PAIRS],
 ) -> f32x4<S> {
@@ -239,8 +250,8 @@ unsafe fn visit<S: Simd>(
         // SAFETY: the caller's promise. Any eight bytes are a valid f64.
         let both = unsafe {
             [
-                targets[2 * pair].add(step as usize).cast::<f64>().read_unaligned(),
-                targets[2 * pair + 1].add(step as usize).cast::<f64>().read_unaligned(),
+                targets[2 * pair].add(place).cast::<f64>().read_unaligned(),
+                targets[2 * pair + 1].add(place).cast::<f64>().read_unaligned(),
             ]
         };
         let values: f32x4<S> = f64x2::load_array(simd, both).bitcast();

@@ -8,6 +8,9 @@ use crate::model::{Affine, Cell, MAX_STATE, dot};
 /// Beyond this, single precision no longer resolves a step's decay well.
 pub const MAX_STEPS: u32 = 1_000_000;
 
+/// Below this share of the fastest time constant, a step is fine.
+const FINE: f64 = 1.0 / 64.0;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Clock {
     pub dt: f64,
@@ -39,6 +42,13 @@ pub struct Step {
     pub response: [f64; MAX_STATE],
 }
 
+impl Step {
+    /// The vector that gives `g[n + 1] - g[n]` from the adjoint at `n + 1`, with no cancellation in single precision.
+    pub fn change(&self, arrival: &[f64; MAX_STATE]) -> [f64; MAX_STATE] {
+        std::array::from_fn(|k| arrival[k] - self.response[k])
+    }
+}
+
 /// A cell on the grid.
 #[derive(Clone, Copy, Debug)]
 pub struct Stepped {
@@ -46,6 +56,8 @@ pub struct Stepped {
     pub held: Step,
     /// The steps of a refractory hold; more than the trial has if it never ends.
     pub hold: u32,
+    /// A step is so short that `g[t + 1] - g[t]` would drown in the rounding of `g`, and must be stored beside it.
+    pub is_fine: bool,
 }
 
 impl Stepped {
@@ -54,7 +66,8 @@ impl Stepped {
             let map = drift.propagator(clock.dt);
             Step { map, response: map.matrix.map(|row| dot(&row, &cell.arrival)) }
         });
-        Self { free, held, hold: cell.firing.map_or(0, |firing| clock.nearest(firing.refractory)) }
+        let hold = cell.firing.map_or(0, |firing| clock.nearest(firing.refractory));
+        Self { free, held, hold, is_fine: clock.dt * cell.drift.norm() < FINE }
     }
 }
 

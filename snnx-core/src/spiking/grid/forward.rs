@@ -21,21 +21,27 @@ pub struct Trial {
 }
 
 impl Trial {
-    /// Runs the sample at `position`.
+    /// Runs the sample at `position` in a new trial.
     pub fn run(&mut self, engine: &Engine, batch: &Batch, position: usize, scratch: &mut Scratch) -> Result<Outcome> {
         let (problem, network) = (&engine.problem, &engine.problem.network);
         batch.read(position, &mut scratch.spikes);
         self.input.fill_from_times(network.inputs, &scratch.spikes, &engine.clock, &mut scratch.rounded);
-        self.histories.resize_with(network.populations.len(), History::default);
-        self.histories.iter_mut().for_each(|history| history.log.clear());
+        // Logs grow in the thread's own buffers, and the trial keeps copies with no room to spare.
+        let borrow = || History { log: scratch.logs.pop().unwrap_or_default(), ..History::default() };
+        self.histories.resize_with(network.populations.len(), borrow);
 
-        self.measures.clear();
         for stage in &problem.stages {
             if stage.inner.is_empty() {
                 self.run_population(engine, stage.populations[0], scratch)?;
             } else {
                 cycle::forward(engine, stage, self, scratch)?;
             }
+        }
+
+        for History { log, .. } in &mut self.histories {
+            let mut borrowed = std::mem::replace(log, log.clone());
+            borrowed.clear();
+            scratch.logs.push(borrowed);
         }
 
         let outputs = &self.histories[network.output].spikes;
@@ -112,11 +118,7 @@ impl Trial {
 
     /// Starts the backward pass: only a loss on first spikes gives a spike an error of its own.
     pub fn seed_errors(&mut self, engine: &Engine) {
-        self.spike_errors.resize_with(self.histories.len(), Vec::new);
-        for (errors, history) in self.spike_errors.iter_mut().zip(&self.histories) {
-            errors.clear();
-            errors.resize(history.spikes.steps().len(), 0.0);
-        }
+        self.spike_errors = self.histories.iter().map(|history| vec![0.0; history.spikes.steps().len()]).collect();
         let output = engine.problem.network.output;
         if engine.problem.loss.measure() == Measure::FirstSpike {
             for (slots, &error) in self.histories[output].spikes.starts().windows(2).zip(&self.measures) {

@@ -75,6 +75,7 @@ struct Scratch {
     rounded: Vec<u32>,
     drives: [Vec<Lanes>; GROUP],
     recent: Recent,
+    logs: Vec<log::Log>,
     sensitivity: Sensitivity,
     cycle: cycle::Scratch,
 }
@@ -88,7 +89,7 @@ fn in_task<T>(task: impl FnOnce(&mut Scratch) -> T) -> T {
 
 pub struct GridEventProp {
     engine: Engine,
-    /// Kept between batches for their memory.
+    /// Those of the last batch.
     trials: Vec<Trial>,
     backward: backward::Backward,
 }
@@ -142,6 +143,8 @@ impl Rule for GridEventProp {
 
     fn forward(&mut self, _: &[Tensor], batch: &Batch) -> Result<Report> {
         let engine = &self.engine;
+        // Buffers that were kept would each grow to the largest trial ever seen.
+        self.trials.clear();
         self.trials.resize_with(batch.size(), Trial::default);
         let outcomes: Vec<Result<_>> = (self.trials.par_iter_mut().with_max_len(1).enumerate())
             .map(|(position, trial)| in_task(|scratch| trial.run(engine, batch, position, scratch)))

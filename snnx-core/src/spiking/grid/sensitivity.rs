@@ -12,29 +12,39 @@ pub const LEAD: usize = 64;
 pub struct Sensitivity {
     /// A row for each target, so that one load fetches `g[t]` and `g[t + 1]`.
     rows: Vec<f32>,
+    /// Each `g[t]` is followed by `g[t + 1] - g[t]`, for a fine grid.
+    with_changes: bool,
     by_step: Vec<Lanes>,
 }
 
 impl Sensitivity {
     /// Sets the least number of steps, which must cover every arrival and one step more.
-    pub fn resize(&mut self, steps: usize) {
+    pub fn resize(&mut self, steps: usize, with_changes: bool) {
         // An odd number of cache lines keeps the rows in different cache sets.
-        let row = ((LEAD + steps).div_ceil(16) | 1) * 16;
-        self.rows.resize(row * LANES, 0.0);
-        self.by_step.resize(row - LEAD, [0.0; LANES]);
+        self.by_step.resize(((LEAD + steps).div_ceil(16) | 1) * 16 - LEAD, [0.0; LANES]);
+        self.with_changes = with_changes;
+        self.rows.resize(self.row_length() * LANES, 0.0);
     }
 
     pub fn steps(&self) -> usize {
         self.by_step.len()
     }
 
-    /// All rows, each of `LEAD + steps()` values.
+    pub fn has_changes(&self) -> bool {
+        self.with_changes
+    }
+
+    /// The values in a row: one or two for each of `LEAD + steps()`.
+    pub fn row_length(&self) -> usize {
+        (LEAD + self.steps()) << usize::from(self.with_changes)
+    }
+
     pub fn rows(&self) -> &[f32] {
         &self.rows
     }
 
     pub fn row_mut(&mut self, lane: usize) -> &mut [f32] {
-        let length = LEAD + self.steps();
+        let length = self.row_length();
         &mut self.rows[lane * length..][..length]
     }
 
@@ -43,8 +53,9 @@ impl Sensitivity {
         &self.by_step
     }
 
+    /// For rows without changes.
     pub fn transpose(&mut self, level: Level) {
-        let row = LEAD + self.steps();
+        let row = self.row_length();
         dispatch!(level, simd => for (index, tile) in self.by_step.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
             let mut vectors = [f32x8::splat(simd, 0.0); LANES];
             for (lane, vector) in vectors.iter_mut().enumerate() {

@@ -135,17 +135,18 @@ proptest! {
     }
 
     #[test]
-    fn transpose_and_collect_match_their_twin(seed: u64, sources in 1..12usize, targets in 1..=LANES, uniform: bool, with_errors: bool) {
+    fn transpose_and_collect_match_their_twin(seed: u64, sources in 1..12usize, targets in 1..=LANES, uniform: bool, with_errors: bool, with_changes: bool) {
         let mut case = Case::new(seed, sources, targets, uniform);
         let mut g = Sensitivity::default();
-        g.resize(SPAN);
+        g.resize(SPAN, with_changes);
         (0..LANES).for_each(|lane| g.row_mut(lane).fill_with(|| case.random.random_range(-1.0..1.0)));
         let (mut expected_sums, mut expected_errors) = (vec![[[1.0; 2]; LANES]; sources], vec![0.0; case.spikes.steps().len()]);
         for (slot, source, target, step) in case.arrivals() {
-            let [at, after] = [step, step + 1].map(|step| f64::from(g.row_mut(target)[LEAD + step]));
+            let place = (LEAD + step) * if with_changes { 2 } else { 1 };
+            let [at, after] = [place, place + 1].map(|place| f64::from(g.row_mut(target)[place]));
             expected_sums[source][target][0] += at;
             expected_sums[source][target][1] += after;
-            expected_errors[slot] += case.weights[(source, target)] * (after - at);
+            expected_errors[slot] += case.weights[(source, target)] * if with_changes { after } else { after - at };
         }
         for level in levels() {
             let (mut sums, mut errors) = (vec![Sums([[1.0; 2]; LANES]); sources], vec![9.0; expected_errors.len()]);
@@ -208,7 +209,7 @@ proptest! {
             let spike_errors = vec![1.0; history.spikes.steps().len()];
             let feedback = Feedback { history: &history, spike_errors: &spike_errors, measure_errors: &[], pushes: &[0.1; LANES] };
             let (mut g, mut differences) = (Sensitivity::default(), vec![[9.0; LANES]; STEPS]);
-            g.resize(SPAN);
+            g.resize(SPAN, false);
             (0..LANES).for_each(|lane| g.row_mut(lane).fill(9.0));
             cells.rewind(level, 0, &feedback, &mut g);
             let mut adjoint = [cells.end(0, &feedback)];

@@ -21,18 +21,24 @@ use crate::spiking::grid::{LANES, Lanes, Step};
 /// What becomes of an adjoint over up to `LEAD` steps without an event.
 #[repr(align(64))]
 pub struct Stretches<const N: usize> {
-    /// For each variable of the adjoint, the `g` that it gives over the `LEAD` steps before it.
-    responses: [[f32; LEAD]; N],
+    /// For each variable of the adjoint, the `LEAD` steps of a sensitivity's row that it gives before it.
+    responses: [[f32; 2 * LEAD]; N],
     /// `powers[k][column][row]` takes it `k` steps back.
     powers: [[[f32; N]; N]; LEAD + 1],
 }
 
 impl<const N: usize> Stretches<N> {
-    pub fn new(step: &Step, arrival: &[f64; MAX_STATE]) -> Self {
+    pub fn new(step: &Step, arrival: &[f64; MAX_STATE], with_changes: bool) -> Self {
         let maps: Vec<_> =
             std::iter::successors(Some(Affine::identity()), |map| Some(step.map.after(map))).take(LEAD + 1).collect();
+        let g = |row: usize, step: usize| dot(&maps[LEAD.saturating_sub(step)].matrix[row], arrival);
+        let entry = |row, k: usize| match (with_changes, k % 2) {
+            (false, _) => g(row, k),
+            (true, 0) => g(row, k / 2),
+            (true, _) => g(row, k / 2 + 1) - g(row, k / 2),
+        };
         Self {
-            responses: from_fn(|row| from_fn(|k| dot(&maps[LEAD - k].matrix[row], arrival) as f32)),
+            responses: from_fn(|row| from_fn(|k| entry(row, k) as f32)),
             powers: from_fn(|k| from_fn(|column| from_fn(|row| maps[k].matrix[row][column] as f32))),
         }
     }
@@ -40,7 +46,7 @@ impl<const N: usize> Stretches<N> {
     /// Fills `g` with the `LEAD` steps before `p`, and takes `p` back by `steps` of them.
     #[inline(always)]
     fn rewind<S: Simd, const M: usize>(&self, simd: S, p: &mut [f32; N], steps: usize, g: &mut [f32]) {
-        for part in (0..LEAD).step_by(16) {
+        for part in (0..g.len()).step_by(16) {
             let mut sum = f32x16::splat(simd, -0.0);
             for row in 0..N {
                 sum = f32x16::from_slice(simd, &self.responses[row][part..][..16]).mul_add(p[row], sum);
@@ -70,8 +76,9 @@ impl<const M: usize, const N: usize> LinearCells<M, N> {
         BlockAdjoint { adjoint, held: cursors.map(|cursor| cursor.held.into()), cursors }
     }
 
+    /// `STRIDE` is the number of values that `sensitivity` has for each step.
     #[inline(always)]
-    pub(super) fn rewind_block<S: Simd>(
+    pub(super) fn rewind_block<S: Simd, const STRIDE: usize>(
         &self,
         simd: S,
         block: usize,
@@ -92,7 +99,7 @@ impl<const M: usize, const N: usize> LinearCells<M, N> {
             // Without a loss on the final state, the adjoint is zero after the last event.
             let last = events.last().map_or(0, |&index| history.log.events[index as usize].step);
             let mut step = if p[M - 1] == 0.0 { last } else { self.clock.steps } as usize;
-            row[LEAD + step..].fill(0.0);
+            row[STRIDE * (LEAD + step)..].fill(0.0);
             let mut events = events.iter().rev();
             loop {
                 let event = events.next().map(|&index| history.log.get(index as usize));
@@ -104,7 +111,7 @@ impl<const M: usize, const N: usize> LinearCells<M, N> {
                         simd,
                         &mut p,
                         steps,
-                        &mut row[step..step + LEAD],
+                        &mut row[STRIDE * step..][..STRIDE * LEAD],
                     );
                     step -= steps;
                     if step == stop {
@@ -129,18 +136,19 @@ impl<const M: usize, const N: usize> LinearCells<M, N> {
         for (block, difference) in blocks.iter_mut().zip(differences) {
             let later = load(simd, &block.adjoint);
             let mut p = stepper.free.backward(simd, &later);
+            let mut change = [f32x8::splat(simd, -0.0); 2];
+            for k in 0..N {
+                change = [
+                    later[k].mul_add(stepper.changes[0][k], change[0]),
+                    later[k].mul_add(stepper.changes[1][k], change[1]),
+                ];
+            }
             if HOLD {
-                overlay(
-                    &mut p,
-                    f32x8::load_array_ref(simd, &block.held).simd_gt(0.0),
-                    stepper.held.backward(simd, &later),
-                );
+                let held = f32x8::load_array_ref(simd, &block.held).simd_gt(0.0);
+                overlay(&mut p, held, stepper.held.backward(simd, &later));
+                change[0] = held.select(change[1], change[0]);
             }
-            let mut change = f32x8::splat(simd, -0.0);
-            for k in M..N {
-                change = (later[k] - p[k]).mul_add(stepper.arrival[k], change);
-            }
-            change.store_array(difference);
+            change[0].store_array(difference);
             store(&p, &mut block.adjoint);
         }
     }

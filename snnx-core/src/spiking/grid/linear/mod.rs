@@ -29,7 +29,8 @@ struct Stepper<const M: usize, const N: usize> {
     hold: u32,
     /// The free drift, for the rates at the end of a hold.
     drift: Propagator<M, N>,
-    arrival: [f32; N],
+    /// Free, then held: see [`Step::change`].
+    changes: [[f32; N]; 2],
     rule: SpikeRule<f32, M>,
 }
 
@@ -47,13 +48,13 @@ pub struct LinearCells<const M: usize, const N: usize> {
 impl<const M: usize, const N: usize> LinearCells<M, N> {
     pub fn new(problem: &Problem, population: usize, clock: &Clock) -> Self {
         let cell = &problem.cells[population];
-        let Stepped { free, held, hold } = Stepped::new(cell, clock);
+        let Stepped { free, held, hold, is_fine } = Stepped::new(cell, clock);
         let stepper = Stepper {
             free: Propagator::new(&free),
             held: Propagator::new(&held),
             hold,
             drift: Propagator::new(&Step { map: cell.drift, response: [0.0; MAX_STATE] }),
-            arrival: single(&cell.arrival),
+            changes: [free, held].map(|step| single(&step.change(&cell.arrival))),
             rule: SpikeRule::new(cell, hold > 0, problem.slope_floor),
         };
         Self {
@@ -61,7 +62,7 @@ impl<const M: usize, const N: usize> LinearCells<M, N> {
             clock: *clock,
             start: single(&cell.start),
             stepper,
-            stretches: [free, held].map(|step| Stretches::new(&step, &cell.arrival)),
+            stretches: [free, held].map(|step| Stretches::new(&step, &cell.arrival, is_fine)),
             integral_scale: problem.integral_scale().unwrap_or(0.0) as f32,
         }
     }
@@ -113,7 +114,11 @@ impl<const M: usize, const N: usize> Cells for LinearCells<M, N> {
     }
 
     fn rewind(&self, level: Level, block: usize, feedback: &Feedback, sensitivity: &mut Sensitivity) {
-        dispatch!(level, simd => self.rewind_block(simd, block, feedback, sensitivity));
+        if sensitivity.has_changes() {
+            dispatch!(level, simd => self.rewind_block::<_, 2>(simd, block, feedback, sensitivity));
+        } else {
+            dispatch!(level, simd => self.rewind_block::<_, 1>(simd, block, feedback, sensitivity));
+        }
     }
 
     fn step_back(&self, level: Level, blocks: &mut [BlockAdjoint], differences: &mut [Lanes]) {

@@ -1,0 +1,11 @@
+//! Runs the real binary on small files, as a user would.
+
+mod bad_input;
+mod experiments;
+mod gpu;
+mod hdf5;
+mod reference;
+mod results;
+mod sandbox;
+mod settings;
+mod training;
