@@ -84,6 +84,12 @@ impl Gpu {
         self.limits.max_buffer_size.min(self.limits.max_storage_buffer_binding_size).min(i32::MAX as u64) as usize
     }
 
+    /// In one workgroup.
+    pub(crate) fn most_threads(&self) -> usize {
+        self.limits.max_compute_invocations_per_workgroup.min(self.limits.max_compute_workgroup_size_x) as usize / 32
+            * 32
+    }
+
     pub(crate) fn error(&self, what: impl std::fmt::Display) -> Error {
         Error::Device(format!("the GPU `{}` {what}", self.info.name))
     }

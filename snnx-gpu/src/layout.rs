@@ -16,6 +16,9 @@ const MAX_PARTIAL_SUMS: usize = 1 << 24;
 /// More would leave room for too few workgroups at once.
 const MAX_TILE: usize = 1535;
 const MAX_CYCLE_THREADS: usize = 512;
+const MAX_SOURCE_THREADS: usize = 768;
+/// The step of a slot that holds no spike: later than any, with room to add a delay.
+pub const NEVER: u32 = 1 << 30;
 
 pub struct Layout {
     pub problem: Problem,
@@ -50,6 +53,12 @@ fn running_sums(start: usize, sizes: impl Iterator<Item = usize>) -> Vec<usize> 
     sums
 }
 
+/// The threads of a workgroup that takes a source each, and the number of such workgroups.
+pub fn share_sources(sources: usize, gpu: &Gpu) -> (usize, usize) {
+    let groups = sources.div_ceil(MAX_SOURCE_THREADS.min(gpu.most_threads()));
+    (sources.div_ceil(groups).next_multiple_of(32).max(NEURON_THREADS), groups)
+}
+
 impl Layout {
     pub fn new(problem: Problem, dt: f64, gpu: &Gpu) -> Result<Self> {
         let (clock, network) = (Clock::new(problem.duration, dt), &problem.network);
@@ -73,7 +82,7 @@ impl Layout {
         let firing = || problem.cells.iter().filter(|cell| cell.firing.is_some());
         let variables = firing().map(|cell| cell.shape.neuron).max().unwrap_or(1);
         let holds = firing().any(|cell| Stepped::new(cell, &clock).hold > 0);
-        let workgroup_steps = gpu.limits.max_compute_workgroup_storage_size as usize / size_of::<[f32; LANES]>() - 1;
+        let workgroup_steps = gpu.limits.max_compute_workgroup_storage_size as usize / size_of::<[f32; LANES]>() - 3;
         let steps = clock.steps as usize;
         Ok(Self {
             first_neuron: running_sums(
@@ -84,7 +93,7 @@ impl Layout {
             tile: steps.div_ceil(steps.div_ceil(workgroup_steps.min(MAX_TILE))),
             chunks: (MAX_PARTIAL_SUMS.min(gpu.largest_buffer() / size_of::<[f32; 2]>()) / synapses)
                 .clamp(1, MAX_CHUNKS.min(problem.batch_size)),
-            record: 1 + variables * (2 + usize::from(holds)),
+            record: variables * (2 + usize::from(holds)),
             column,
             first_synapse,
             sheet_width,
@@ -121,9 +130,8 @@ impl Layout {
 
     pub fn plan_cycle(&self, stage: &Stage, gpu: &Gpu) -> Result<CyclePlan> {
         let width: usize = stage.populations.iter().map(|&population| self.width(population)).sum();
-        let most_threads =
-            gpu.limits.max_compute_invocations_per_workgroup.min(gpu.limits.max_compute_workgroup_size_x) as usize;
-        let threads = width.next_multiple_of(32).min(MAX_CYCLE_THREADS.min(most_threads));
+
+        let threads = width.next_multiple_of(32).min(MAX_CYCLE_THREADS.min(gpu.most_threads()));
         // Beside the ring there is a word for each thread, a list of columns, and two counts with their padding.
         let words = gpu.limits.max_compute_workgroup_storage_size as usize / 4 - threads - 16;
         if words / width < 2 {

@@ -10,9 +10,10 @@ use snnx_core::train::{Learner, Raster, Report, State, Tensor, Trace, Update};
 
 use crate::Gpu;
 use crate::inputs::Inputs;
+use crate::kernels::Phase;
 use crate::layout::Layout;
 use crate::memory::{Lasting, Room, Working};
-use crate::program::{Phase, Program};
+use crate::program::Program;
 use crate::transfer::{PartHeader, Results, UpdateRecord, pack, place_of, unpack};
 
 /// Grid EventProp with its optimiser, on a GPU.
@@ -28,7 +29,6 @@ pub struct GpuLearner {
     /// The present batch, and the next if it is known.
     inputs: Inputs,
     upcoming: Option<Inputs>,
-    packed: (Vec<[u32; 2]>, Vec<u32>),
 }
 
 /// What a call wants beside the forward pass.
@@ -49,17 +49,7 @@ impl GpuLearner {
         let layout = Layout::new(problem, dt, &gpu)?;
         let (program, lasting) = (Program::compile(&layout, &gpu)?, Lasting::new(&layout, &gpu)?);
         let (room, inputs) = (Room::first(&layout, &gpu), Inputs::default());
-        let mut learner = Self {
-            gpu,
-            layout,
-            program,
-            lasting,
-            working: None,
-            state,
-            inputs,
-            upcoming: None,
-            packed: Default::default(),
-        };
+        let mut learner = Self { gpu, layout, program, lasting, working: None, state, inputs, upcoming: None };
         learner.make_room(room)?;
         let mut moments = vec![[0.0; 4]; learner.layout.synapses()];
         for (tensor, own) in learner.state.moments.iter().enumerate() {
@@ -91,8 +81,7 @@ impl GpuLearner {
             working.free(&self.gpu);
         }
         let mut rooms = std::iter::successors(Some(room), |room| room.halved());
-        self.working =
-            rooms.find_map(|room| Working::new(room, &self.layout, &self.lasting, &self.program.bindings, &self.gpu));
+        self.working = rooms.find_map(|room| Working::new(room, &self.layout, &self.lasting, &self.program, &self.gpu));
         self.gpu.check().and(self.working().map(drop))
     }
 
@@ -147,7 +136,7 @@ impl GpuLearner {
     }
 
     /// Queues all the work of one attempt at the present batch.
-    fn submit(&mut self, size: usize, room: Room, job: &mut Job) -> Result<crate::device::Fetch> {
+    fn submit(&self, size: usize, room: Room, job: &mut Job) -> Result<crate::device::Fetch> {
         let mut encoder = self.gpu.encoder();
         encoder.clear_buffer(&self.lasting.tallies, 0, None);
         if let Some(updates) = job.updates {
@@ -189,8 +178,7 @@ impl GpuLearner {
         ))
     }
 
-    fn upload_part(&mut self, part: Range<usize>, batch_size: usize, tallies: bool) -> Result<()> {
-        self.inputs.pack(part.clone(), self.layout.problem.network.inputs, &mut self.packed.0, &mut self.packed.1);
+    fn upload_part(&self, part: Range<usize>, batch_size: usize, tallies: bool) -> Result<()> {
         let (working, queue) = (self.working()?, &self.gpu.queue);
         let header = PartHeader {
             trials: part.len() as u32,
@@ -203,8 +191,7 @@ impl GpuLearner {
             padding: 0,
         };
         queue.write_buffer(&self.lasting.part, 0, bytes_of(&header));
-        queue.write_buffer(&working.ranges, 0, cast_slice(&self.packed.0));
-        queue.write_buffer(&working.steps, 0, cast_slice(&self.packed.1));
+        self.inputs.upload(part, self.layout.problem.network.inputs, queue, working);
         Ok(())
     }
 

@@ -7,6 +7,7 @@
 
 mod device;
 mod inputs;
+mod kernels;
 mod layout;
 mod learner;
 mod memory;

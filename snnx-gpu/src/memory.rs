@@ -1,11 +1,12 @@
-//! The device's buffers. `common.wgsl` says what each holds.
+//! The device's buffers. `buffers.wgsl` says what each holds.
 
 use snnx_core::Result;
 use wgpu::{Buffer, BufferUsages};
 
 use crate::Gpu;
+use crate::kernels::MAX_WORKGROUPS;
 use crate::layout::Layout;
-use crate::program::MAX_WORKGROUPS;
+use crate::program::Program;
 use crate::transfer::{Output, PartHeader, TALLY_HEAD, UpdateRecord};
 
 /// The room for spikes at first, per neuron and trial.
@@ -38,9 +39,9 @@ pub struct Working {
     pub room: Room,
     pub ranges: Buffer,
     pub steps: Buffer,
-    sheet: Buffer,
-    records: Buffer,
-    pub bound: wgpu::BindGroup,
+    /// Those that only kernels touch.
+    others: [Buffer; 3],
+    pub bound: Vec<wgpu::BindGroup>,
 }
 
 /// `None` if the device is out of memory.
@@ -105,33 +106,25 @@ fn sheet_bytes(layout: &Layout, trials: usize) -> usize {
 
 impl Working {
     /// `None` if the device has no such room.
-    pub fn new(
-        room: Room,
-        layout: &Layout,
-        lasting: &Lasting,
-        bindings: &wgpu::BindGroupLayout,
-        gpu: &Gpu,
-    ) -> Option<Self> {
-        let (ranges, steps) = (8 * room.trials * layout.neurons(), 4 * (room.input_slots + room.slots));
-        let [sheet, ranges, steps, records] =
-            allocate(gpu, [sheet_bytes(layout, room.trials), ranges, steps, 4 * layout.record * room.slots])?;
+    pub fn new(room: Room, layout: &Layout, lasting: &Lasting, program: &Program, gpu: &Gpu) -> Option<Self> {
+        let room =
+            Room { input_slots: room.input_slots.next_multiple_of(4), slots: room.slots.next_multiple_of(4), ..room };
+        let (ranges, steps) = (8 * room.trials * layout.neurons(), 4 * (room.input_slots + room.slots + 4));
+        let [sheet, ranges, steps, errors, records] = allocate(
+            gpu,
+            [sheet_bytes(layout, room.trials), ranges, steps, 4 * room.slots, 4 * layout.record * room.slots],
+        )?;
         let Lasting { part, synapses, moments, sums, totals, outputs, tallies, .. } = lasting;
-        let buffers = [part, synapses, moments, sums, totals, outputs, tallies, &sheet, &ranges, &steps, &records];
-        let entries: Vec<_> = (0..)
-            .zip(buffers)
-            .map(|(binding, buffer)| wgpu::BindGroupEntry { binding, resource: buffer.as_entire_binding() })
-            .collect();
-        let bound = gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
-            label: None,
-            layout: bindings,
-            entries: &entries,
-        });
-        Some(Self { room, ranges, steps, sheet, records, bound })
+        let bound = program.bind(
+            gpu,
+            [part, synapses, moments, sums, totals, outputs, tallies, &sheet, &ranges, &steps, &errors, &records],
+        );
+        Some(Self { room, ranges, steps, others: [sheet, errors, records], bound })
     }
 
     /// Gives the memory back now, so that larger buffers need not lie beside these.
     pub fn free(self, gpu: &Gpu) {
-        [self.sheet, self.ranges, self.steps, self.records].iter().for_each(Buffer::destroy);
+        [self.ranges, self.steps].iter().chain(&self.others).for_each(Buffer::destroy);
         gpu.queue.submit([]);
         // A failure here shows at the next fetch.
         _ = gpu.device.poll(wgpu::PollType::wait_indefinitely());

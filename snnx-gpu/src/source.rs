@@ -4,7 +4,7 @@ use snnx_core::model::{Affine, Cell, MAX_NEURON, MAX_STATE, SpikeRule};
 use snnx_core::spiking::grid::{Step, Stepped};
 use snnx_core::spiking::{Loss, Measure, Source, Stage};
 
-use crate::layout::{CyclePlan, LANES, Layout, NEURON_THREADS};
+use crate::layout::{CyclePlan, LANES, Layout, NEURON_THREADS, NEVER};
 
 fn float(value: f64) -> String {
     format!("{:e}f", (value as f32).clamp(f32::MIN, f32::MAX))
@@ -97,6 +97,7 @@ pub fn prelude(layout: &Layout) -> String {
         ("VARIABLES", layout.variables),
         ("RECORD", layout.record),
         ("NEURON_THREADS", NEURON_THREADS),
+        ("NEVER", NEVER as usize),
     ]);
     let delta = if let Loss::DeltaMse { delta } = problem.loss { Some(delta) } else { None };
     for (name, value) in [

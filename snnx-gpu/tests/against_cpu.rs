@@ -39,7 +39,7 @@ fn aided(seed: u64, width: usize) -> Case {
 
 /// Updates that keep weights below 1 and delays from 0 to 5, so that both limits are met.
 fn updates(case: &Case, method: Method, batches: usize) -> Vec<Option<Update>> {
-    let range = |tensor: usize| if tensor % 2 == 0 { (f64::NEG_INFINITY, 1.0) } else { (0.0, 5.0) };
+    let range = |tensor: usize| if tensor.is_multiple_of(2) { (f64::NEG_INFINITY, 1.0) } else { (0.0, 5.0) };
     (0..case.parameters.len()).map(|tensor| Some(optimizer(method).update(batches, 0, 1, range(tensor)))).collect()
 }
 

@@ -25,18 +25,18 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     let adapter = Gpu::open()?;
     println!("{} against {} CPU threads", adapter.describe(), rayon::current_num_threads());
-    let dataset = speech::dataset(if adapter.is_software() { BATCH } else { 16 * BATCH });
+    let datasets = [if adapter.is_software() { 1 } else { 16 }, 1].map(|batches| speech::dataset(batches * BATCH));
     drop(adapter);
     println!("shape      GPU samples/s  CPU samples/s   ratio  GPU MiB  spikes  identical  loss error  gradient error");
     let mut agreed = true;
     for shape in &shapes {
-        agreed &= race(shape, &dataset)?;
+        agreed &= race(shape, &datasets)?;
     }
     if agreed { Ok(()) } else { Err("the GPU and the CPU disagree".into()) }
 }
 
-/// Prints a row, and returns whether the two agree.
-fn race(shape: &str, dataset: &Dataset) -> Result<bool, Box<dyn Error>> {
+/// Prints a row, and returns whether the two agree. The CPU is timed on the `short` set.
+fn race(shape: &str, [dataset, short]: &[Dataset; 2]) -> Result<bool, Box<dyn Error>> {
     let size = shape.strip_prefix("rec").or(shape.strip_prefix("ff")).ok_or("a shape is like ff512x2 or rec512")?;
     let (width, depth) = size.split_once('x').unwrap_or((size, "1"));
     let (problem, parameters) = speech::network(width.parse()?, depth.parse()?, shape.starts_with("rec"), BATCH);
@@ -48,7 +48,7 @@ fn race(shape: &str, dataset: &Dataset) -> Result<bool, Box<dyn Error>> {
     let mut on_cpu = HostLearner::new(eventprop(problem, Some(1.0)), state);
     let found = agreement::compare(&mut on_gpu, &mut on_cpu, &dataset.train[..CHECKED_SAMPLES])?;
     let (gpu_pass, mebibytes) = time(Box::new(on_gpu), &settings, dataset, &gpu)?;
-    let (cpu_pass, _) = time(Box::new(on_cpu), &settings, dataset, &gpu)?;
+    let (cpu_pass, _) = time(Box::new(on_cpu), &settings, short, &gpu)?;
     let [gpu_speed, cpu_speed] = [&gpu_pass, &cpu_pass].map(|pass| pass.samples as f64 / pass.seconds);
     println!(
         "{shape:10} {gpu_speed:13.0} {cpu_speed:14.0} {:7.2} {mebibytes:>8} {:7.1} {:>7}/{CHECKED_SAMPLES} {:11.1e} {:15.1e}",

@@ -1,42 +1,50 @@
-// Adds to the sums of projection UNIT. A workgroup for each block and chunk of trials.
+// Adds to the sums of projection UNIT. A workgroup for each block, chunk of trials and run of sources.
 // Each sum has one owner, who takes its chunk's trials in order however the batch is split.
 
-var<workgroup> g: array<f32, (TILE + 1u) * LANES>;
+var<workgroup> g: array<f32, ROW * LANES>;
 
-@compute @workgroup_size(THREADS)
+@compute @workgroup_size(SOURCE_THREADS)
 fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
     let link = projection(UNIT);
     let chunk = id.y;
-    let lane = thread % LANES;
-    let neuron = id.x * LANES + lane;
+    let source = min(id.z * SOURCE_THREADS + thread, link.source.size - 1u);
+    let is_spare = source != id.z * SOURCE_THREADS + thread;
+    let first_sum = chunk * SYNAPSES + synapse_index(link, source, id.x * LANES);
+    var fan = load_fan(link, source, id.x);
+    var own: array<vec2f, LANES>;
+    for (var lane = 0u; lane < LANES; lane++) { own[lane] = sums[first_sum + lane]; }
+
     for (var trial = (chunk + CHUNKS - part.first_trial % CHUNKS) % CHUNKS; trial < part.trials; trial += CHUNKS) {
-        let origin = timeline(trial, population(link.to).column + id.x * LANES);
+        let range = select(ranges[range_index(link.source, trial, source)], vec2u(), is_spare);
         for (var first = 0u; first < STEPS; first += TILE) {
+            let quads = quads_reaching(range, fan.longest, first);
+            var coming = steps[quads.x];
             workgroupBarrier();
-            for (var k = thread; k < (TILE + 1u) * LANES; k += THREADS) {
-                var value = 0;
-                if first * LANES + k < STEPS * LANES { value = sheet[origin + first * LANES + k]; }
-                g[k] = bitcast<f32>(value);
+            for (var k = thread; k < 2u * (TILE + 1u); k += SOURCE_THREADS) {
+                let four = read_tile(tile_origin(trial, link.to, id.x, first), first, k);
+                for (var n = 0u; n < 4u; n++) { g[tile_index(k) + n * ROW] = four[n]; }
             }
             workgroupBarrier();
 
-            for (var source = thread / LANES; source < link.source.size; source += THREADS / LANES) {
-                let index = synapse_index(link, source, neuron);
-                let delay = nearest(synapses[index].y);
-                let slots = reaching(ranges[range_index(link.source, trial, source)], delay, first);
-                let earlier = sums[chunk * SYNAPSES + index];
-                var sum = vec2f();
-                for (var slot = slots.x; slot < slots.y; slot++) {
-                    let at = steps[slot] + delay - first;
-                    if at >= TILE { break; }
-                    let now = g[at * LANES + lane];
-                    if SHEET == BOTH { sum += vec2f(now, g[(at + 1u) * LANES + lane] - now); }
-                    if SHEET == VALUES { sum.x += now; }
-                    if SHEET == CHANGES { sum.y += now; }
+            for (var quad = quads.x; quad < quads.y; quad++) {
+                let spikes = coming - first;
+                coming = steps[quad + 1u];
+                for (var lane = 0u; lane < LANES; lane++) {
+                    let at = spikes + fan.delays[lane];
+                    for (var n = 0u; n < 4u; n++) {
+                        if at[n] < TILE {
+                            let now = g[lane * ROW + at[n]];
+                            if SHEET == BOTH { own[lane] += vec2f(now, g[lane * ROW + at[n] + 1u] - now); }
+                            if SHEET == VALUES { own[lane].x += now; }
+                            if SHEET == CHANGES { own[lane].y += now; }
+                        }
+                    }
                 }
-                sums[chunk * SYNAPSES + index] = earlier + sum;
             }
         }
+    }
+    if !is_spare {
+        for (var lane = 0u; lane < LANES; lane++) { sums[first_sum + lane] = own[lane]; }
     }
     check_loops();
 }

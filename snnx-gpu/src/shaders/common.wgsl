@@ -81,27 +81,6 @@ struct Tallies {
     neurons: array<array<atomic<u32>, 3>>,
 }
 
-@group(0) @binding(0) var<uniform> part: Part;
-// (weight, delay), by projection, source and target.
-@group(0) @binding(1) var<storage, read_write> synapses: array<vec2f>;
-// Two for the weight, then two for the delay.
-@group(0) @binding(2) var<storage, read_write> moments: array<vec4f>;
-// By chunk of trials and synapse, the sums of g[t] and of g[t + 1] - g[t] over its arrivals.
-@group(0) @binding(3) var<storage, read_write> sums: array<vec2f>;
-// By projection and target, the sum of the weights' magnitudes, and what is still to be added to each weight.
-@group(0) @binding(4) var<storage, read_write> totals: array<vec2f>;
-@group(0) @binding(5) var<storage, read_write> outputs: array<Output>;
-@group(0) @binding(6) var<storage, read_write> tallies: Tallies;
-// One stage's timelines: the drive in fixed point going forward, the bits of g going back.
-@group(0) @binding(7) var<storage, read_write> sheet: array<SheetEntry>;
-// Each neuron's slots in each trial, as (first, end). A pseudo-neuron after the inputs holds the
-// trial's label, and the most spikes that one input has in one step.
-@group(0) @binding(8) var<storage, read_write> ranges: array<vec2u>;
-// By slot. Each neuron's are in order of time.
-@group(0) @binding(9) var<storage, read_write> steps: array<u32>;
-// RECORD numbers for each slot after the inputs': dL/dt, then the vectors of `Record`.
-@group(0) @binding(10) var<storage, read_write> records: array<f32>;
-
 fn range_index(group: Population, trial: u32, neuron: u32) -> u32 {
     return part.trials * group.first + trial * group.size + neuron;
 }
@@ -112,10 +91,6 @@ fn facts_of(trial: u32) -> vec2u {
 
 fn output_index(trial: u32, neuron: u32) -> u32 {
     return (part.first_trial + trial) * population(OUTPUT).size + neuron;
-}
-
-fn error_index(slot: u32) -> u32 {
-    return (slot - part.input_slots) * RECORD;
 }
 
 // The place of step 0 of a column. Its later steps follow LANES apart.
@@ -142,19 +117,6 @@ fn quantum(to: u32, trial: u32, neuron: u32) -> f32 {
         }
     }
     return most / 1073741824.0;
-}
-
-// The slots of `range` whose step plus `delay` is at least `first`, or more of them.
-fn reaching(range: vec2u, delay: u32, first: u32) -> vec2u {
-    var low = range.x;
-    var high = range.y;
-    if STEPS > TILE {
-        while low < high {
-            let middle = (low + high) / 2u;
-            if steps[middle] + delay < first { low = middle + 1u; } else { high = middle; }
-        }
-    }
-    return vec2u(low, range.y);
 }
 
 // Mesa's software driver silently ends all loops once a thread has made 65,535 turns in total.

@@ -1,6 +1,9 @@
 // What the two kernels for a cycle share. A workgroup steps one trial of the whole stage.
 // Its WIDTH columns are dealt out to CYCLE_THREADS threads, OWNED to each.
 
+// The synapses that a thread fetches together, so that their loads overlap.
+const AT_ONCE = 8u;
+
 // The last or the next RING steps of every column. Longer delays go through the sheet.
 var<workgroup> ring: array<i32, RING * WIDTH>;
 // The columns that fire at the present step, in no order that matters.

@@ -13,15 +13,14 @@ fn share_of_error(trial: u32, step: u32, firing: u32, rank: u32) -> f32 {
         let group = population(link.to);
         let source = firing - link.source.column;
         if source >= link.source.size { continue; }
-        // Four at a time, so that their loads overlap.
-        for (var first = 0u; first < group.size; first += 4u * TEAM) {
-            var four: array<vec2f, 4>;
-            for (var n = 0u; n < 4u; n++) {
-                four[n] = synapses[synapse_index(link, source, min(first + n * TEAM + rank, group.size - 1u))];
+        for (var first = 0u; first < group.size; first += AT_ONCE * TEAM) {
+            var fetched: array<vec2f, AT_ONCE>;
+            for (var n = 0u; n < AT_ONCE; n++) {
+                fetched[n] = synapses[synapse_index(link, source, min(first + n * TEAM + rank, group.size - 1u))];
             }
-            for (var n = 0u; n < 4u; n++) {
+            for (var n = 0u; n < AT_ONCE; n++) {
                 let neuron = first + n * TEAM + rank;
-                let delay = nearest(four[n].y);
+                let delay = nearest(fetched[n].y);
                 var change = 0;
                 if neuron < group.size {
                     if delay < RING {
@@ -30,7 +29,7 @@ fn share_of_error(trial: u32, step: u32, firing: u32, rank: u32) -> f32 {
                         change = sheet[timeline(trial, group.column + neuron) + (step + delay) * LANES];
                     }
                 }
-                sum += four[n].x * bitcast<f32>(change);
+                sum += fetched[n].x * bitcast<f32>(change);
             }
         }
     }
@@ -56,7 +55,8 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
                 fired[places[own]] = own * CYCLE_THREADS + thread;
             }
         }
-        storageBarrier();
+        // What is read from the sheet was written at least RING steps earlier.
+        if step % RING == 0u { storageBarrier(); }
         let count = count_fired(thread, step);
         for (var first = 0u; first < count; first += TEAMS) {
             let k = first + thread / TEAM;
@@ -67,7 +67,9 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
                 if backs[own].next == step && team < TEAMS {
                     var sum = 0.0;
                     for (var rank = 0u; rank < TEAM; rank++) { sum += partial[team * TEAM + rank]; }
-                    records[error_index(backs[own].slots.y - 1u)] += sum * STEPS_PER_MS;
+                    backs[own].error += sum * STEPS_PER_MS;
+                    let slot = backs[own].slots.y - 1u;
+                    errors[(slot - part.input_slots) / 4u][slot % 4u] = backs[own].error;
                 }
             }
             workgroupBarrier();

@@ -51,17 +51,16 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
             }
         }
         let count = count_fired(thread, step);
-        // Four at a time, so that their loads overlap.
-        for (var k = 0u; k < count; k += 4u) {
+        for (var k = 0u; k < count; k += AT_ONCE) {
             for (var own = 0u; own < OWNED; own++) {
                 let column = own * CYCLE_THREADS + thread;
                 for (var index = 0u; index < INNER; index++) {
                     let link = projection(inner(index));
                     let neuron = column - population(link.to).column;
                     if neuron < population(link.to).size {
-                        var four: array<vec2f, 4>;
-                        for (var n = 0u; n < 4u; n++) { four[n] = fetch(link, k + n, count, neuron); }
-                        for (var n = 0u; n < 4u; n++) { send(four[n], 1.0 / units[own], step + 1u, column, timeline(trial, column)); }
+                        var fetched: array<vec2f, AT_ONCE>;
+                        for (var n = 0u; n < AT_ONCE; n++) { fetched[n] = fetch(link, k + n, count, neuron); }
+                        for (var n = 0u; n < AT_ONCE; n++) { send(fetched[n], 1.0 / units[own], step + 1u, column, timeline(trial, column)); }
                     }
                 }
             }

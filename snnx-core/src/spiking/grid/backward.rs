@@ -16,7 +16,7 @@ use crate::spiking::{Network, Source};
 use crate::train::{Report, Tensor};
 
 /// Each block keeps its own share of every source spike's error until they are added up.
-/// Trials go in waves whose shares take at most about this many floats. Their size changes no result.
+/// Trials go in waves whose shares take at most about this many floats for each thread. Their size changes no result.
 const WAVE_FLOATS: usize = 1 << 21;
 
 /// A projection that the backward pass has to follow.
@@ -100,7 +100,9 @@ impl Backward {
                 let spikes =
                     |trial: &Trial| returning().map(|inlet| trial.spikes_of(inlet.from).steps().len()).sum::<usize>();
                 let floats = trials.iter().map(spikes).sum::<usize>() * target.gathered.len();
-                for wave in trials.chunks_mut(trials.len().div_ceil(floats / WAVE_FLOATS + 1)) {
+                for wave in
+                    trials.chunks_mut(trials.len().div_ceil(floats / (WAVE_FLOATS * rayon::current_num_threads()) + 1))
+                {
                     target.gather(engine, population, wave, &pushes);
                     target.return_errors(engine, wave);
                 }

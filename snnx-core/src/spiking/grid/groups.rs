@@ -41,12 +41,6 @@ impl Groups {
         }
     }
 
-    pub fn sort_each(&mut self) {
-        for ends in self.starts.windows(2) {
-            self.items[ends[0] as usize..ends[1] as usize].sort_unstable();
-        }
-    }
-
     /// Where each group starts in `items`, then the number of items.
     pub fn starts(&self) -> &[u32] {
         &self.starts

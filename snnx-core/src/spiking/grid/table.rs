@@ -33,11 +33,6 @@ impl SpikeTable {
         });
     }
 
-    /// Puts each neuron's spikes in order of time.
-    pub fn sort_in_time(&mut self) {
-        self.steps.sort_each();
-    }
-
     /// The first slot of each neuron, then the number of spikes.
     pub fn starts(&self) -> &[u32] {
         self.steps.starts()
