@@ -1,5 +1,13 @@
 //! The `snnx` command. Results go to standard output; progress and errors go to standard error.
 
+/// Prints a line to standard error. Unlike `eprintln`, it does not end a run whose reader has gone.
+macro_rules! say {
+    ($($argument:tt)*) => {{
+        use std::io::Write;
+        _ = writeln!(std::io::stderr(), $($argument)*);
+    }};
+}
+
 mod commands;
 mod datasets;
 mod experiment;
@@ -23,11 +31,11 @@ pub fn main() -> ExitCode {
     let Err(error) = printed else { return ExitCode::SUCCESS };
     match error.downcast_ref::<Refusal>() {
         Some(refusal) => {
-            eprintln!("{refusal}");
+            say!("{refusal}");
             ExitCode::from(2)
         }
         None => {
-            eprintln!("error: {error:#}");
+            say!("error: {error:#}");
             ExitCode::FAILURE
         }
     }

@@ -18,7 +18,7 @@ fn a_mistake_in_the_file_is_shown_on_its_line() {
         ("size = 19", "size = 1.5", &["whole number"]),
         ("size = 19", "size = ", &["invalid TOML"]),
         ("gain = 5", "gain = \"5\"", &["`loss.gain` must be", "remove the quotes"]),
-        ("gain = 5", "gain = nan", &["finite"]),
+        ("gain = 5", "gain = nan", &["must be a number"]),
         ("tau = 5", "tau = 0", &["from 0.001"]),
         ("[4.2, 1]", "[-4.2, 1]", &["a spike's time"]),
         ("max = 6", "max = 9", &["from 0 to 8"]),

@@ -57,6 +57,15 @@ fn a_finished_run_is_kept_and_a_changed_one_gets_its_own_folder() {
     assert_eq!(std::fs::read_dir(sandbox.path("results/x/runs")).unwrap().count(), 2);
 }
 
+#[test]
+fn a_run_outlives_the_reader_of_its_progress() {
+    let (sandbox, (reader, writer)) = (Sandbox::new(), std::io::pipe().unwrap());
+    drop(reader);
+    assert!(sandbox.command(&["run", "x.toml"]).stderr(writer).output().unwrap().status.success());
+    std::fs::remove_file(sandbox.results("results/x").run_file("best.safetensors")).unwrap();
+    assert!(sandbox.succeed(&["run", "x.toml"]).stderr.contains("best.safetensors is missing"));
+}
+
 pub const LONG: [&str; 3] = ["train.epochs=150", "dataset.validation.fraction=0.3", "augmentation.blend={}"];
 
 /// Starts a long run in `out`, calls `meanwhile` after its fifth epoch, and kills it.

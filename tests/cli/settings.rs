@@ -37,6 +37,9 @@ fn a_new_kind_or_model_starts_its_table_afresh() {
 #[test]
 fn a_value_or_validation_is_replaced_whole() {
     same_as_edit(&["projection.feed.weight={min=1,max=2}"], "mean = 2.5, sd = 1.5", "min = 1, max = 2");
+    let in_steps =
+        ["projection.feed.weight={mean=1,sd=1}", "projection.feed.weight={min=1}", "projection.feed.weight.max=2"];
+    same_as_edit(&in_steps, "mean = 2.5, sd = 1.5", "min = 1, max = 2");
     let sandbox = Sandbox::new();
     sandbox.fail(&["check", "x.toml", "projection.feed.weight.mean=1"], 2, &["replaces it whole"]);
     sandbox.write("y.toml", EXPERIMENT.replacen("[dataset]", "[dataset]\nvalidation = { speakers = [1] }", 1));
@@ -51,6 +54,7 @@ fn a_value_or_validation_is_replaced_whole() {
 #[test]
 fn false_unsets_a_key_or_a_table() {
     same_as_edit(&["simulation.dt=false"], "dt = 0.5", "");
+    same_as_edit(&["optimizer.weight=false", "optimizer.weight.rate=0.05"], "schedule = { kind = \"cosine\" }", "");
     same_as_edit(&["population.hidden.activity=false"], "activity = { target = 2, strength = 1e-4 }", "");
     assert!(!Sandbox::new().succeed(&["check", "x.toml", "projection.loop=false"]).stdout.contains("loop"));
 }
@@ -119,4 +123,8 @@ fn an_npy_file_beside_the_experiment_gives_source_by_target_values() {
     let expected = trace("projection.feed.weight=[[5,1],[0.5,7],[2,3]]");
     assert!(!numbers(&expected["spikes"][0]["hidden"]).is_empty());
     assert_eq!(trace("projection.feed.weight={file='w.npy'}"), expected);
+
+    let huge = header.replacen("(3, 2), }            ", "(2000000, 2000000), }", 1);
+    sandbox.write("huge.npy", [b"\x93NUMPY\x01\x00\x76\x00", huge.as_bytes(), columns.as_flattened()].concat());
+    sandbox.fail(&["check", "x.toml", "projection.feed.weight.file=huge.npy"], 2, &["huge.npy", "missing"]);
 }

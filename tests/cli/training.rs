@@ -110,6 +110,24 @@ fn a_silent_network_is_pointed_out_and_scores_nothing() {
 }
 
 #[test]
+fn saturation_and_settings_without_effect_are_pointed_out() {
+    let sandbox = Sandbox::new();
+    assert!(!["note", "warning"].iter().any(|word| sandbox.succeed(&["run", "x.toml"]).stderr.contains(word)));
+    for (settings, message) in [
+        (&["projection.loop.weight=3"][..], "each neuron of `hidden` fires"),
+        (&["projection.feed.from=hidden"], "from `input` to `output`"),
+        (&["projection.read.from=input"], "from `hidden` to `output`"),
+        (
+            &["population.hidden.revive.step=1", "projection.feed.learn=[]", "projection.loop.learn=[]"],
+            "revive` has no effect",
+        ),
+    ] {
+        let stderr = sandbox.succeed(&[&["run", "x.toml"], settings].concat()).stderr;
+        assert!(stderr.find(message).is_some_and(|place| Some(place) < stderr.find("epoch 1/")), "{stderr}");
+    }
+}
+
+#[test]
 fn thousands_of_spikes_all_count_and_a_runaway_is_refused() {
     let sandbox = Sandbox::new();
     let lone = [
@@ -131,5 +149,9 @@ fn thousands_of_spikes_all_count_and_a_runaway_is_refused() {
 
 #[test]
 fn a_number_that_is_not_finite_stops_the_run() {
-    Sandbox::new().fail(&["run", "x.toml", "loss.gain=1e300"], 1, &["epoch 1, batch 1", "`feed.weight` is not finite"]);
+    Sandbox::new().fail(
+        &["run", "x.toml", "optimizer.weight={kind='sgd',rate=1e300,weight_decay=1e300}"],
+        1,
+        &["epoch 1, batch 1", "`feed.weight` is not finite"],
+    );
 }

@@ -78,7 +78,21 @@ fn memory(plan: &Plan) -> f64 {
         .iter()
         .map(|p| p.size as f64 * p.activity.map_or(ASSUMED_SPIKES, |activity| activity.target));
     // A synapse has values, gradients, moments and a checkpoint's copy; the exact clock adds 16 partial gradients.
-    let (per_synapse, per_spike) = if plan.dt.is_some() { (160.0, 50.0) } else { (400.0, 130.0) };
+    let (per_synapse, per_spike) = if plan.dt.is_some() { (160.0, 60.0) } else { (400.0, 130.0) };
+    // Each thread works on one trial. On the grid it has a sheet for a cycle and a few blocks' timelines, which
+    // reach past the trial by the longest delay; on the exact clock, all of a cycle's arrivals.
+    let cycles =
+        plan.problem.stages.iter().filter(|stage| !stage.inner.is_empty()).flat_map(|stage| &stage.populations);
+    let in_cycles = cycles.map(|&index| network.populations[index].size).sum::<usize>() as f64;
+    let delays = (0..network.projections.len()).flat_map(|index| &plan.first_parameters[Network::delay_tensor(index)]);
+    let span = plan.problem.duration + delays.copied().fold(0.0, f64::max).min(plan.problem.duration);
+    let input_spikes = dataset.train.iter().map(|sample| sample.channels.len()).max().unwrap_or(0) as f64;
+    let per_thread = plan.dt.map_or(16.0 * input_spikes * in_cycles, |dt| 4.0 * span / dt * (in_cycles + 64.0));
+    let threads = rayon::current_num_threads().min(plan.settings.batch_size) as f64;
     let program = 30e6;
-    program + data + synapses * per_synapse + spikes.sum::<f64>() * plan.settings.batch_size as f64 * per_spike
+    program
+        + data
+        + synapses * per_synapse
+        + spikes.sum::<f64>() * plan.settings.batch_size as f64 * per_spike
+        + threads * per_thread
 }

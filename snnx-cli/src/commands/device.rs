@@ -27,9 +27,9 @@ impl Device {
         let gpu = Gpu::open()?;
         let name = gpu.describe();
         if gpu.is_software() {
-            eprintln!("note: the only adapter is a software one, which is far slower than `--device cpu`: {name}");
+            say!("note: the only adapter is a software one, which is far slower than `--device cpu`: {name}");
         } else {
-            eprintln!("using {name}");
+            say!("using {name}");
         }
         Ok((Box::new(GpuLearner::new(gpu, problem, dt, state)?), name))
     }

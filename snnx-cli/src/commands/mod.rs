@@ -48,7 +48,7 @@ struct ExperimentArguments {
 impl ExperimentArguments {
     fn plan(&self) -> Result<Plan> {
         let plan = Plan::new(Experiment::read(&self.file, &self.set)?)?;
-        plan.notes.iter().for_each(|note| eprintln!("note: {note}"));
+        plan.notes.iter().for_each(|note| say!("note: {note}"));
         Ok(plan)
     }
 }

@@ -11,7 +11,7 @@ use super::progress::Display;
 use super::{ExperimentArguments, columns};
 use crate::experiment::Plan;
 use crate::figures;
-use crate::results::{Record, RunFolder, tables, write_whole};
+use crate::results::{EXPERIMENT, METRICS, PREDICTIONS, Record, RunFolder, tables, write_whole};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -34,15 +34,18 @@ pub fn execute(arguments: &Arguments) -> Result<String> {
     let folder = RunFolder::open(&out, &plan.name)?;
     let record = match folder.record()? {
         Some(record) if record.finished => {
-            eprintln!("{} is finished already", plan.name);
+            say!("{} is finished already", plan.name);
+            for lost in folder.missing_files() {
+                say!("warning: {} is missing; to train this run anew, move its folder away", lost.display());
+            }
             record
         }
         started => train(&plan, arguments.device, &folder, started.unwrap_or_else(|| Record::new(&plan)))?,
     };
     write_whole(&out.join("summary.parquet"), &tables::summary(std::slice::from_ref(&record))?)?;
-    write_whole(&out.join("metrics.parquet"), &tables::metrics(&record)?)?;
+    write_whole(&out.join(METRICS), &tables::metrics(&record)?)?;
     figures::draw_all(&record, &out.join("figures"))?;
-    eprintln!("results are in {}", out.display());
+    say!("results are in {}", out.display());
     Ok(summary(&record))
 }
 
@@ -55,12 +58,12 @@ fn train(plan: &Plan, device: Device, folder: &RunFolder, mut record: Record) ->
     if !record.devices.contains(&device) {
         record.devices.push(device);
     }
-    folder.write("experiment.toml", plan.resolved.as_bytes())?;
+    folder.write(EXPERIMENT, plan.resolved.as_bytes())?;
 
     let mut trainer = Trainer::new(settings, dataset, learner, record.progress.clone());
     let mut display = Display::new(plan, record.progress.epochs());
     while !trainer.progress.is_finished(settings) {
-        trainer.epoch(&mut |samples| display.advance(samples))?;
+        trainer.epoch(&mut |report| display.finish_batch(report))?;
         record.progress.clone_from(&trainer.progress);
         folder.save_epoch(&record, &settings.tensors, trainer.learner.state()?)?;
         display.finish_epoch(&record);
@@ -76,8 +79,8 @@ fn train(plan: &Plan, device: Device, folder: &RunFolder, mut record: Record) ->
     let (pass, report) = trainer.evaluate(samples)?;
     record.test = (split == "test").then_some(pass);
     record.finished = true;
-    folder.write("predictions.parquet", &tables::predictions(split, samples, &report.outcomes)?)?;
-    folder.write("metrics.parquet", &tables::metrics(&record)?)?;
+    folder.write(PREDICTIONS, &tables::predictions(split, samples, &report.outcomes)?)?;
+    folder.write(METRICS, &tables::metrics(&record)?)?;
     folder.save_record(&record)?;
     Ok(record)
 }

@@ -14,7 +14,8 @@ pub fn read(path: &Path, limits: Limits) -> Result<Vec<Sample>> {
     // Without a lock, since many network file systems have none and the file is only read.
     let file = H5File::options().no_locking().open(path).context("this is no HDF5 file, or it is cut short")?;
     let labels = read_column(&file, "labels")?;
-    let speakers = file.dataset("extra/speaker").ok().map(|_| read_column(&file, "extra/speaker")).transpose()?;
+    let numbered = open(&file, "extra/speaker").ok().and_then(|(_, datatype)| Number::of(&datatype));
+    let speakers = numbered.map(|_| read_column(&file, "extra/speaker")).transpose()?;
     let times = read_rows(&file, "spikes/times", read_times)?;
     let channels = read_rows(&file, "spikes/units", |number, row| read_channels(number, row, limits.channels))?;
 

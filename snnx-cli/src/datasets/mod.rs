@@ -4,6 +4,7 @@ mod heidelberg;
 
 use std::fs::File;
 
+use anyhow::Context;
 use rayon::prelude::*;
 use snnx_core::data::{Dataset, MAX_CHANNELS, Sample, Spikes, sequence, yin_yang};
 
@@ -88,7 +89,8 @@ fn read_file(file: &DataFile, limits: Limits) -> Checked<(Vec<Sample>, blake3::H
     let read = || -> anyhow::Result<_> {
         let mut unpacked = None;
         if plain_name.is_some() {
-            let copy = unpacked.insert(tempfile::NamedTempFile::new()?);
+            let copy = unpacked
+                .insert(tempfile::NamedTempFile::new().context("cannot unpack it into the temporary folder (TMPDIR)")?);
             std::io::copy(&mut flate2::read::MultiGzDecoder::new(opened), copy)?;
         }
         let plain = unpacked.as_ref().map_or(path.as_path(), |copy| copy.path());

@@ -4,9 +4,10 @@ use super::training::DEFAULT_OPTIMIZER;
 use super::tree::{Node, Value};
 use crate::refusal::{Checked, Refusal};
 
-/// Joins the `--set` arguments into one document, so that a new `kind` does not wipe out the keys set beside it.
-pub fn combine(overrides: &[String]) -> Checked<Option<Node>> {
-    let mut combined: Option<Node> = None;
+/// Lays the `--set` arguments over `root`. They are joined first, so that a new `kind` does not wipe
+/// out the keys that are set beside it, and `weight.mean` and `weight.sd` together make a value.
+pub fn apply_overrides(root: &mut Node, overrides: &[String]) -> Checked<()> {
+    let mut joined = Node { value: Value::Table(Vec::new()), place: root.place.clone() };
     for argument in overrides {
         let Some((key, value)) = argument.split_once('=') else {
             return Err(Refusal::new(format!("`--set {argument}` has no value"))
@@ -18,23 +19,36 @@ pub fn combine(overrides: &[String]) -> Checked<Option<Node>> {
             Err(_) if bare => Node::parse("--set", format!("{key}={}", toml::Value::from(value)))?,
             parsed => parsed?,
         };
-        match &mut combined {
-            Some(combined) => lay(combined, overlay, &mut Vec::new(), &|_, old, new| changes_sort(old, new, None)),
-            None => combined = Some(overlay),
+        // What is unset stays so, even if a later override sets a key within it.
+        if value.trim() == "false" {
+            merge(root, overlay.clone(), &mut Vec::new());
         }
+        let depth = key.split('.').count();
+        lay(&mut joined, overlay, &mut Vec::new(), &|path, old, new| {
+            (is_replaced_whole(path) && path.len() >= depth) || changes_sort(old, new, None)
+        });
     }
-    Ok(combined)
+    merge(root, joined, &mut Vec::new());
+    Ok(())
 }
 
 /// Tables merge, but a new `kind` or `model` starts its table afresh, and a value or `validation` is replaced whole.
 pub fn merge(base: &mut Node, overlay: Node, path: &mut Vec<String>) {
-    lay(base, overlay, path, &|path, old, new| match path.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["dataset", "validation"]
-        | ["projection", _, "weight" | "delay"]
-        | ["population", _, "neuron" | "synapse", _] => true,
-        ["optimizer", _] | ["projection", _, "optimizer", _] => changes_sort(old, new, Some(DEFAULT_OPTIMIZER)),
-        _ => changes_sort(old, new, None),
+    lay(base, overlay, path, &|path, old, new| {
+        let is_optimizer = matches!(parts(path)[..], ["optimizer", _] | ["projection", _, "optimizer", _]);
+        is_replaced_whole(path) || changes_sort(old, new, is_optimizer.then_some(DEFAULT_OPTIMIZER))
     });
+}
+
+fn parts(path: &[String]) -> Vec<&str> {
+    path.iter().map(String::as_str).collect()
+}
+
+fn is_replaced_whole(path: &[String]) -> bool {
+    matches!(
+        parts(path)[..],
+        ["dataset", "validation"] | ["projection", _, "weight" | "delay"] | ["population", _, "neuron" | "synapse", _]
+    )
 }
 
 /// Whether `new` names another kind or model than `old` does, outright or by `default`.

@@ -1,5 +1,6 @@
 //! Experiment files. Reading one has no side effects; with its data it then becomes a checked [`Plan`].
 
+mod checks;
 mod dataset;
 mod merge;
 mod network;
@@ -43,9 +44,7 @@ impl Experiment {
         let text = std::fs::read_to_string(file)
             .map_err(|cause| Refusal::new(format!("cannot read {}: {cause}", file.display())))?;
         let mut root = Node::parse(&file.display().to_string(), text)?;
-        if let Some(overlay) = merge::combine(overrides)? {
-            merge::merge(&mut root, overlay, &mut Vec::new());
-        }
+        merge::apply_overrides(&mut root, overrides)?;
         let resolved = Resolved::default();
         let top = Section::root(&root, file.parent().unwrap_or(Path::new("")), &resolved);
         top.allow(&[

@@ -97,7 +97,7 @@ fn read_population(name: &str, table: &Section) -> Checked<PopulationSpec> {
     let activity = activity.transpose()?;
     let revive = table.optional_table("revive")?.map(|table| {
         table.allow(&["step", "silent"])?;
-        Ok((table.required_number("step", Bound::NotNegative)?, table.number("silent", Bound::BelowOne)?))
+        Ok((table.required_number("step", Bound::Between(0.0, MAX_WEIGHT))?, table.number("silent", Bound::BelowOne)?))
     });
     Ok(PopulationSpec {
         population: Population { name: name.into(), size: size as usize, neuron, synapse, refractory, activity },

@@ -2,17 +2,15 @@
 
 use snnx_core::data::Dataset;
 use snnx_core::random::stream;
-use snnx_core::spiking::{Measure, Network, Problem, Source};
+use snnx_core::spiking::{Measure, Network, Problem};
 use snnx_core::train::{Revival, Settings, Tensor, TensorSpec};
 
 use super::Experiment;
+use super::checks::{check_size, check_structure, idle_settings};
 use super::network::{NetworkSpec, TENSOR_KINDS};
 use crate::datasets;
 use crate::refusal::{Checked, Refusal};
 
-const MAX_SYNAPSES: usize = 1 << 27;
-/// Steps times neurons, for a population in a cycle on the grid.
-const MAX_CYCLE_CELLS: f64 = (1u64 << 30) as f64;
 /// Losing more than this share of the spikes can only be a mistake.
 const MAX_CUT_OFF: f64 = 0.99;
 
@@ -88,10 +86,6 @@ impl Plan {
             }
             _ => {}
         }
-        if settings.patience.is_some() && dataset.validation.is_empty() {
-            notes.push("`train.patience` has no effect without a validation split".into());
-        }
-
         let mut first_parameters = Vec::new();
         for projection in &spec.projections {
             for (kind, tensor) in TENSOR_KINDS.iter().zip(&projection.tensors) {
@@ -105,6 +99,7 @@ impl Plan {
             }
         }
         settings.revivals = revivals(&problem.network, &spec, &settings.tensors);
+        notes.extend(idle_settings(&problem.network, &settings, &dataset));
         let name = format!("seed{}-{}", settings.seed, resolved.identity(&contents));
         Ok(Self { title, name, dataset, problem, dt, settings, first_parameters, resolved: resolved.to_toml(), notes })
     }
@@ -121,54 +116,6 @@ impl Plan {
             self.first_parameters.iter().zip(&self.settings.tensors).filter(|(_, spec)| spec.optimizer.is_some());
         learned.map(|(tensor, _)| tensor.len()).sum()
     }
-}
-
-fn check_structure(problem: &Problem, spec: &NetworkSpec) -> Checked<()> {
-    let network = &problem.network;
-    for (index, own) in spec.populations.iter().enumerate() {
-        let name = &own.population.name;
-        if network.incoming(index).next().is_none() {
-            return Err(own
-                .place
-                .refuse(format!("nothing projects to `{name}`"))
-                .help(format!("add a projection with `to = \"{name}\"`")));
-        }
-        if problem.cells[index].firing.is_some() {
-            continue;
-        }
-        let never = format!("the `{}` neurons of `{name}` never fire", own.population.neuron.model.description.name);
-        if let Some((projection, _)) = network.outgoing(Source::Population(index)).next() {
-            return Err(spec.projections[projection]
-                .place
-                .refuse(format!("{never}, so they can send nothing"))
-                .help("give them a spiking model"));
-        }
-        if own.revive.is_some() || own.population.activity.is_some() || own.population.refractory > 0.0 {
-            return Err(own
-                .place
-                .refuse(never)
-                .help("remove `activity`, `revive` and `refractory`, or give them a spiking model"));
-        }
-    }
-    Ok(())
-}
-
-fn check_size(problem: &Problem, spec: &NetworkSpec, dt: Option<f64>) -> Checked<()> {
-    let mut synapses = 0;
-    for (index, own) in spec.projections.iter().enumerate() {
-        let (sources, targets) = problem.network.shape_of(&own.projection);
-        synapses += sources * targets;
-        if synapses > MAX_SYNAPSES {
-            let cause =
-                format!("with this projection the network has {synapses} synapses, and the limit is {MAX_SYNAPSES}");
-            return Err(own.place.refuse(cause).help("make the populations smaller"));
-        }
-        if problem.is_inner(index) && dt.is_some_and(|dt| problem.duration / dt * targets as f64 > MAX_CYCLE_CELLS) {
-            let cause = format!("in a recurrent population, steps times neurons may be at most {MAX_CYCLE_CELLS}");
-            return Err(own.place.refuse(cause).help("raise `dt`, or leave it out for exact spike times"));
-        }
-    }
-    Ok(())
 }
 
 fn revivals(network: &Network, spec: &NetworkSpec, tensors: &[TensorSpec]) -> Vec<Revival> {

@@ -13,6 +13,8 @@ pub const DEFAULT_OPTIMIZER: &str = "adam";
 /// For weights, and for delays in ms.
 const DEFAULT_RATES: [f64; 2] = [1e-3, 0.1];
 const MAX_EPOCHS: u64 = 1_000_000;
+/// Keeps the sum of an epoch's losses finite.
+const SCALE: Bound = Bound::Between(1e-9, 1e9);
 const SHARE: Bound = Bound::Between(0.0, 1.0);
 
 pub struct TrainingSpec {
@@ -67,7 +69,7 @@ fn read_augmentation(section: &Section) -> Checked<Augmentation> {
 fn read_loss(section: &Section) -> Checked<Loss> {
     let kinds: [(_, &[_]); 2] = [("cross-entropy", &["readout", "gain"]), ("delta-mse", &["delta"])];
     if section.kind("loss", &kinds, &[], None)? == "delta-mse" {
-        return Ok(Loss::DeltaMse { delta: section.required_number("delta", Bound::Positive)? });
+        return Ok(Loss::DeltaMse { delta: section.required_number("delta", SCALE)? });
     }
     let readouts = [
         ("mean", Measure::Mean),
@@ -76,7 +78,7 @@ fn read_loss(section: &Section) -> Checked<Loss> {
         ("first-spike", Measure::FirstSpike),
     ];
     let measure = section.choice("readout", "readout", &readouts, None)?;
-    Ok(Loss::CrossEntropy { measure, gain: section.number_or("gain", Bound::Positive, 1.0)? })
+    Ok(Loss::CrossEntropy { measure, gain: section.number_or("gain", SCALE, 1.0)? })
 }
 
 /// The top-level optimiser for each of [`TENSOR_KINDS`], with the table that it came from.

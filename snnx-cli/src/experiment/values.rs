@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use ndarray::Array2;
-use ndarray_npy::{ReadNpyError, ReadNpyExt};
+use ndarray::ArrayView2;
+use ndarray_npy::{ViewNpyError, ViewNpyExt};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 use snnx_core::random::Stream;
@@ -123,12 +123,17 @@ fn read_rows(node: &Node, name: &str, bound: Bound) -> Checked<Tensor> {
 
 fn read_npy(path: &Path, bound: Bound) -> anyhow::Result<Form> {
     let bytes = std::fs::read(path)?;
-    let widened = |result: Result<Tensor, ReadNpyError>, next: &dyn Fn() -> Result<Tensor, ReadNpyError>| match result {
-        Err(ReadNpyError::WrongDescriptor(_)) => next(),
+    // Viewed in place, since a reader would first take as much memory as a damaged header claims.
+    let mut words = vec![0u64; bytes.len().div_ceil(8)];
+    let aligned = &mut bytemuck::cast_slice_mut(&mut words)[..bytes.len()];
+    aligned.copy_from_slice(&bytes);
+    let or_else = |result: Result<Tensor, ViewNpyError>, next: &dyn Fn() -> Result<Tensor, ViewNpyError>| match result {
+        Err(ViewNpyError::WrongDescriptor(_)) => next(),
         other => other,
     };
-    let tensor = widened(Tensor::read_npy(&bytes[..]), &|| Ok(Array2::<f32>::read_npy(&bytes[..])?.mapv(f64::from)));
-    let tensor = widened(tensor, &|| Ok(Array2::<i64>::read_npy(&bytes[..])?.mapv(|number| number as f64)))
+    let tensor = ArrayView2::<f64>::view_npy(aligned).map(|view| view.to_owned());
+    let tensor = or_else(tensor, &|| Ok(ArrayView2::<f32>::view_npy(aligned)?.mapv(f64::from)));
+    let tensor = or_else(tensor, &|| Ok(ArrayView2::<i64>::view_npy(aligned)?.mapv(|number| number as f64)))
         .map_err(|cause| anyhow::anyhow!("expected a two-dimensional array of float64, float32 or int64 ({cause})"))?;
     if let Some(((row, column), number)) = tensor.indexed_iter().find(|(_, number)| !bound.allows(**number)) {
         anyhow::bail!("entry [{row}, {column}] is {number}, but must be {}", bound.wanted());

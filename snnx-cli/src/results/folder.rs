@@ -12,6 +12,9 @@ use snnx_core::train::{Progress, State, Tensor, TensorSpec};
 use super::checkpoint::{self, Stamp};
 use super::{Record, check_format_version, write_whole};
 
+pub const EXPERIMENT: &str = "experiment.toml";
+pub const METRICS: &str = "metrics.parquet";
+pub const PREDICTIONS: &str = "predictions.parquet";
 const RECORD: &str = "run.json";
 const LAST: &str = "last.safetensors";
 const BEST: &str = "best.safetensors";
@@ -36,6 +39,14 @@ impl RunFolder {
 
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
         write_whole(&self.path.join(name), bytes)
+    }
+
+    /// The files that a finished run should have, and this one lacks.
+    pub fn missing_files(&self) -> impl Iterator<Item = PathBuf> {
+        [EXPERIMENT, METRICS, PREDICTIONS, LAST, BEST]
+            .into_iter()
+            .map(|name| self.path.join(name))
+            .filter(|path| !path.exists())
     }
 
     /// `None` if there is no such file.

@@ -9,7 +9,7 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-pub use folder::RunFolder;
+pub use folder::{EXPERIMENT, METRICS, PREDICTIONS, RunFolder};
 pub use record::Record;
 
 /// Stored with every file. Raise it when a file's meaning changes, and go on reading the older versions.

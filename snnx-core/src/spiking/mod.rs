@@ -8,7 +8,7 @@ mod problem;
 
 pub use loss::{Loss, Measure};
 pub use network::{ActivityTarget, Network, Population, Projection, Source, Stage};
-pub use problem::Problem;
+pub use problem::{Problem, SpikeBudget};
 
 use crate::train::Rule;
 

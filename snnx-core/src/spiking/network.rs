@@ -87,6 +87,17 @@ impl Network {
         self.projections.iter().enumerate().filter(move |(_, projection)| projection.from == source)
     }
 
+    /// By population, whether projections lead to it from `source`.
+    pub fn reached_from(&self, source: Source) -> Vec<bool> {
+        let (mut reached, mut open) = (vec![false; self.populations.len()], vec![source]);
+        while let Some(source) = open.pop() {
+            let new =
+                self.outgoing(source).filter(|(_, projection)| !std::mem::replace(&mut reached[projection.to], true));
+            open.extend(new.map(|(_, projection)| Source::Population(projection.to)));
+        }
+        reached
+    }
+
     /// The stages, each after all that feed it.
     pub fn stages(&self) -> Vec<Stage> {
         let edge = |projection: &Projection| match projection.from {

@@ -5,10 +5,15 @@ use crate::model::Cell;
 use crate::train::Activity;
 use crate::{Error, Result};
 
-/// The spikes that one population may fire in a batch, which bounds the memory of a runaway network.
-const MAX_SPIKES_PER_BATCH: usize = 1 << 26;
-/// The mean number that its neurons may fire in a trial, which bounds the time.
+/// The mean number of spikes that a population's neurons may fire in a trial.
 const MAX_SPIKES_PER_NEURON: usize = 100_000;
+
+/// The spikes that an engine lets one population fire, which bound the memory and time of a runaway network.
+#[derive(Clone, Copy)]
+pub struct SpikeBudget {
+    pub per_batch: usize,
+    pub per_trial: usize,
+}
 
 #[derive(Clone, Debug)]
 pub struct Problem {
@@ -63,13 +68,10 @@ impl Problem {
         self.loss.measure().decay().map(|decay| (-decay).exp())
     }
 
-    /// The most spikes that a population may fire in one trial.
-    pub fn spike_limit(&self, population: usize) -> usize {
-        (MAX_SPIKES_PER_BATCH / self.batch_size).min(MAX_SPIKES_PER_NEURON * self.network.populations[population].size)
-    }
-
-    pub fn check_spikes(&self, population: usize, spikes: usize) -> Result<()> {
-        let limit = self.spike_limit(population);
+    /// Refuses a trial in which a population has fired too many `spikes`.
+    pub fn check_spikes(&self, budget: SpikeBudget, population: usize, spikes: usize) -> Result<()> {
+        let by_size = MAX_SPIKES_PER_NEURON * self.network.populations[population].size;
+        let limit = (budget.per_batch / self.batch_size).min(budget.per_trial).min(by_size);
         if spikes > limit {
             return Err(Error::TooManySpikes { population: self.network.populations[population].name.clone(), limit });
         }

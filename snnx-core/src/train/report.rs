@@ -44,6 +44,11 @@ impl Activity {
         self.grazing += grazing as u64;
     }
 
+    /// The mean number of spikes per neuron and trial.
+    pub fn mean(&self, trials: usize) -> f64 {
+        self.spikes.iter().sum::<u64>() as f64 / (self.spikes.len() * trials) as f64
+    }
+
     fn add(&mut self, other: &Self) {
         for (sums, more) in [(&mut self.spikes, &other.spikes), (&mut self.silent_trials, &other.silent_trials)] {
             sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
@@ -84,7 +89,7 @@ impl Report {
             accuracy: right.count() as f64 / samples as f64,
             samples,
             seconds,
-            spikes: by_population(&|a| a.spikes.iter().sum::<u64>() as f64 / (a.spikes.len() * samples) as f64),
+            spikes: by_population(&|a| a.mean(samples)),
             silent: by_population(&|a| a.spikes.iter().filter(|&&n| n == 0).count() as f64 / a.spikes.len() as f64),
             grazing: self.activity.iter().map(|activity| activity.grazing).collect(),
         }

@@ -90,8 +90,8 @@ impl<'a> Trainer<'a> {
         Self { settings, dataset, augmenter, learner, progress }
     }
 
-    /// Trains for one epoch and validates. `on_batch` is told the size of each training batch.
-    pub fn epoch(&mut self, on_batch: &mut dyn FnMut(usize)) -> Result<()> {
+    /// Trains for one epoch and validates. `on_batch` gets the report of each training batch.
+    pub fn epoch(&mut self, on_batch: &mut dyn FnMut(&Report)) -> Result<()> {
         let dataset = self.dataset;
         let train = self.train(on_batch)?;
         let validation = if dataset.validation.is_empty() { None } else { Some(self.evaluate(&dataset.validation)?.0) };
@@ -113,7 +113,7 @@ impl<'a> Trainer<'a> {
         Ok((pass, total))
     }
 
-    fn train(&mut self, on_batch: &mut dyn FnMut(usize)) -> Result<Pass> {
+    fn train(&mut self, on_batch: &mut dyn FnMut(&Report)) -> Result<Pass> {
         let started = Instant::now();
         let (settings, samples, epoch) = (self.settings, &self.dataset.train[..], self.progress.epochs());
         let mut order: Vec<usize> = (0..samples.len()).collect();
@@ -135,8 +135,8 @@ impl<'a> Trainer<'a> {
                     revival.apply(learner, &report, |silent| silent as f64 > share * batch.size() as f64)?;
                 }
             }
+            on_batch(&report);
             total.append(report);
-            on_batch(batch.size());
         }
         for revival in settings.revivals.iter().filter(|revival| revival.silent_share.is_none()) {
             revival.apply(learner, &total, |silent| silent == samples.len() as u64)?;

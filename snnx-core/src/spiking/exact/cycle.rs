@@ -59,10 +59,22 @@ impl Member {
         }
     }
 
-    fn receive(&mut self, arrival: Arrival, engine: &Engine, trial: &Trial, end: f64) {
+    /// All before `now` is certain, so it need never be walked again.
+    fn catch_up(&mut self, now: f64, engine: &Engine, trial: &mut Trial) {
+        let kept = &mut trial.histories[self.population].neurons[self.neuron].walker;
+        let (mut walker, past) = (*kept, self.due.partition_point(|due| due.time < now));
+        if engine.cells[self.population].walk(&mut walker, &self.due[..past], now).1.is_none() {
+            *kept = walker;
+            self.due.drain(..past);
+        }
+    }
+
+    /// Takes an arrival from a spike that was sent `now`.
+    fn receive(&mut self, arrival: Arrival, now: f64, engine: &Engine, trial: &mut Trial, end: f64) {
         if arrival.time < end {
             self.due.insert(self.due.partition_point(|due| due.time <= arrival.time), arrival);
             if self.ahead.2.is_none_or(|knot| arrival.time <= knot.time) {
+                self.catch_up(now, engine, trial);
                 self.walk_ahead(engine, trial, end);
             }
         } else if arrival.time < engine.problem.duration {
@@ -103,7 +115,7 @@ pub fn run(engine: &Engine, parameters: &[Tensor], stage: &Stage, trial: &mut Tr
                 continue;
             }
             let fired = trial.histories[population].spikes.times.len();
-            problem.check_spikes(population, fired)?;
+            problem.check_spikes(super::BUDGET, population, fired)?;
             if fired.is_multiple_of(256) && members.iter().map(|m| m.in_flight.len()).sum::<usize>() > MAX_IN_FLIGHT {
                 return Err(Error::TooManySpikes {
                     population: network.populations[population].name.clone(),
@@ -117,7 +129,7 @@ pub fn run(engine: &Engine, parameters: &[Tensor], stage: &Stage, trial: &mut Tr
                     for ((&weight, delay), target) in
                         weights.iter().zip(delays).zip(&mut members[first_member[projection.to]..])
                     {
-                        target.receive(Arrival { time: knot.time + delay, weight }, engine, trial, end);
+                        target.receive(Arrival { time: knot.time + delay, weight }, knot.time, engine, trial, end);
                     }
                 }
             }

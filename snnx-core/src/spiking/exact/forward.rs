@@ -132,7 +132,7 @@ impl Trial {
             while let (taken, Some(knot)) = cells.walk(&mut history.neurons[neuron].walker, waiting, problem.duration) {
                 waiting = &waiting[taken..];
                 history.record(neuron, knot);
-                problem.check_spikes(population, history.spikes.times.len())?;
+                problem.check_spikes(super::BUDGET, population, history.spikes.times.len())?;
             }
         }
         Ok(())

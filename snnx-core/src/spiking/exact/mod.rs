@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use self::cells::{Cells, LinearCells};
 use self::forward::Trial;
-use super::Problem;
+use super::{Problem, SpikeBudget};
 use crate::Result;
 use crate::data::Batch;
 use crate::model::for_shape;
@@ -21,6 +21,8 @@ use crate::train::{Raster, Report, Rule, Tensor};
 /// The runs depend on the batch alone, so the bits do not depend on the threads.
 const MAX_CHUNKS: usize = 16;
 const MIN_CHUNK: usize = 4;
+
+const BUDGET: SpikeBudget = SpikeBudget { per_batch: 1 << 24, per_trial: 1 << 19 };
 
 /// What all trials share.
 struct Engine {
@@ -52,10 +54,9 @@ impl Rule for ExactEventProp {
     fn forward(&mut self, parameters: &[Tensor], batch: &Batch) -> Result<Report> {
         let engine = &self.engine;
         self.trials.resize_with(batch.size(), Trial::default);
-        let outcomes: Vec<Result<_>> = (self.trials.par_iter_mut().enumerate())
+        let outcomes = (self.trials.par_iter_mut().enumerate())
             .map_init(Vec::new, |arrivals, (position, trial)| trial.run(engine, parameters, batch, position, arrivals))
-            .collect();
-        let outcomes = outcomes.into_iter().collect::<Result<_>>()?;
+            .collect::<Result<_>>()?;
         let mut activity = engine.problem.no_activity();
         for trial in &self.trials {
             for (activity, history) in activity.iter_mut().zip(&trial.histories) {

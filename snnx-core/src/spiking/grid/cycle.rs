@@ -83,7 +83,7 @@ pub fn forward(engine: &Engine, stage: &Stage, trial: &mut Trial, scratch: &mut 
                 log,
             );
             list_spikes(&log.events[earlier..], &mut fired[index]);
-            engine.problem.check_spikes(population, log.events.len() / 2)?;
+            engine.problem.check_spikes(super::BUDGET, population, log.events.len() / 2)?;
         }
         for (member, fired) in members.iter().zip(&fired) {
             for &(rows, target, _) in &member.outgoing {

@@ -96,7 +96,7 @@ impl Trial {
             }
             self.read_integrals(engine, population, &states[..blocks.len()]);
             // A hold makes two events of a spike, and this is only an early exit.
-            problem.check_spikes(population, self.histories[population].log.events.len() / 2)?;
+            problem.check_spikes(super::BUDGET, population, self.histories[population].log.events.len() / 2)?;
         }
         self.finish_population(engine, population)
     }
@@ -113,7 +113,7 @@ impl Trial {
     pub fn finish_population(&mut self, engine: &Engine, population: usize) -> Result<()> {
         let history = &mut self.histories[population];
         history.tabulate(engine.problem.network.populations[population].size);
-        engine.problem.check_spikes(population, history.spikes.steps().len())
+        engine.problem.check_spikes(super::BUDGET, population, history.spikes.steps().len())
     }
 
     /// Starts the backward pass: only a loss on first spikes gives a spike an error of its own.

@@ -32,7 +32,7 @@ use self::linear::LinearCells;
 use self::rows::{Quanta, SynapseRows};
 use self::sensitivity::Sensitivity;
 pub use self::table::SpikeTable;
-use super::{Network, Problem};
+use super::{Network, Problem, SpikeBudget};
 use crate::Result;
 use crate::data::{Batch, Spikes};
 use crate::denormals::FlushDenormals;
@@ -44,6 +44,8 @@ const LANES: usize = 8;
 type Lanes = [f32; LANES];
 /// Events number their block in 16 bits.
 pub const MAX_NEURONS: usize = LANES << 16;
+
+const BUDGET: SpikeBudget = SpikeBudget { per_batch: 1 << 26, per_trial: usize::MAX };
 
 /// What all trials share.
 struct Engine {
@@ -146,10 +148,9 @@ impl Rule for GridEventProp {
         // Buffers that were kept would each grow to the largest trial ever seen.
         self.trials.clear();
         self.trials.resize_with(batch.size(), Trial::default);
-        let outcomes: Vec<Result<_>> = (self.trials.par_iter_mut().with_max_len(1).enumerate())
+        let outcomes = (self.trials.par_iter_mut().with_max_len(1).enumerate())
             .map(|(position, trial)| in_task(|scratch| trial.run(engine, batch, position, scratch)))
-            .collect();
-        let outcomes = outcomes.into_iter().collect::<Result<_>>()?;
+            .collect::<Result<_>>()?;
         let mut activity = engine.problem.no_activity();
         for trial in &self.trials {
             for (activity, history) in activity.iter_mut().zip(&trial.histories) {

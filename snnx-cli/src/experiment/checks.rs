@@ -1,0 +1,85 @@
+//! What cannot work, or can have no effect, once the whole network is known.
+
+use snnx_core::data::Dataset;
+use snnx_core::spiking::{Network, Problem, Source};
+use snnx_core::train::Settings;
+
+use super::network::NetworkSpec;
+use crate::refusal::Checked;
+
+const MAX_SYNAPSES: usize = 1 << 27;
+/// Steps times neurons, for a population in a cycle on the grid.
+const MAX_CYCLE_CELLS: f64 = (1u64 << 30) as f64;
+
+pub fn check_structure(problem: &Problem, spec: &NetworkSpec) -> Checked<()> {
+    let network = &problem.network;
+    for (index, own) in spec.populations.iter().enumerate() {
+        let name = &own.population.name;
+        if network.incoming(index).next().is_none() {
+            return Err(own
+                .place
+                .refuse(format!("nothing projects to `{name}`"))
+                .help(format!("add a projection with `to = \"{name}\"`")));
+        }
+        if problem.cells[index].firing.is_some() {
+            continue;
+        }
+        let never = format!("the `{}` neurons of `{name}` never fire", own.population.neuron.model.description.name);
+        if let Some((projection, _)) = network.outgoing(Source::Population(index)).next() {
+            return Err(spec.projections[projection]
+                .place
+                .refuse(format!("{never}, so they can send nothing"))
+                .help("give them a spiking model"));
+        }
+        if own.revive.is_some() || own.population.activity.is_some() || own.population.refractory > 0.0 {
+            return Err(own
+                .place
+                .refuse(never)
+                .help("remove `activity`, `revive` and `refractory`, or give them a spiking model"));
+        }
+    }
+    Ok(())
+}
+
+pub fn check_size(problem: &Problem, spec: &NetworkSpec, dt: Option<f64>) -> Checked<()> {
+    let mut synapses = 0;
+    for (index, own) in spec.projections.iter().enumerate() {
+        let (sources, targets) = problem.network.shape_of(&own.projection);
+        synapses += sources * targets;
+        if synapses > MAX_SYNAPSES {
+            let cause =
+                format!("with this projection the network has {synapses} synapses, and the limit is {MAX_SYNAPSES}");
+            return Err(own.place.refuse(cause).help("make the populations smaller"));
+        }
+        if problem.is_inner(index) && dt.is_some_and(|dt| problem.duration / dt * targets as f64 > MAX_CYCLE_CELLS) {
+            let cause = format!("in a recurrent population, steps times neurons may be at most {MAX_CYCLE_CELLS}");
+            return Err(own.place.refuse(cause).help("raise `dt`, or leave it out for exact spike times"));
+        }
+    }
+    Ok(())
+}
+
+/// Notes on what is allowed, but probably not meant.
+pub fn idle_settings(network: &Network, settings: &Settings, dataset: &Dataset) -> Vec<String> {
+    let mut notes = Vec::new();
+    if dataset.train.iter().all(|sample| sample.channels.is_empty()) {
+        notes.push("no training sample has a spike".into());
+    }
+    if settings.patience.is_some() && dataset.validation.is_empty() {
+        notes.push("`train.patience` has no effect without a validation split".into());
+    }
+    let fed = network.reached_from(Source::Input);
+    for (index, population) in network.populations.iter().enumerate() {
+        let name = &population.name;
+        if !fed[index] {
+            notes.push(format!("no projections lead from `input` to `{name}`"));
+        }
+        if index != network.output && !network.reached_from(Source::Population(index))[network.output] {
+            notes.push(format!("no projections lead from `{name}` to `output`"));
+        }
+        if settings.revivals.iter().any(|revival| revival.population == index && revival.tensors.is_empty()) {
+            notes.push(format!("`population.{name}.revive` has no effect, since no weights into it are learned"));
+        }
+    }
+    notes
+}
