@@ -29,6 +29,8 @@ pub struct GpuLearner {
     /// The present batch, and the next if it is known.
     inputs: Inputs,
     upcoming: Option<Inputs>,
+    /// The batch that runs next is one part, and is on the device already.
+    preloaded: bool,
 }
 
 /// What a call wants beside the forward pass.
@@ -49,7 +51,8 @@ impl GpuLearner {
         let layout = Layout::new(problem, dt, &gpu)?;
         let (program, lasting) = (Program::compile(&layout, &gpu)?, Lasting::new(&layout, &gpu)?);
         let (room, inputs) = (Room::first(&layout, &gpu), Inputs::default());
-        let mut learner = Self { gpu, layout, program, lasting, working: None, state, inputs, upcoming: None };
+        let mut learner =
+            Self { gpu, layout, program, lasting, working: None, state, inputs, upcoming: None, preloaded: false };
         learner.make_room(room)?;
         let mut moments = vec![[0.0; 4]; learner.layout.synapses()];
         for (tensor, own) in learner.state.moments.iter().enumerate() {
@@ -77,6 +80,7 @@ impl GpuLearner {
 
     /// Gets `room`, or as many of its trials as fit.
     fn make_room(&mut self, room: Room) -> Result<()> {
+        self.preloaded = false;
         if let Some(working) = self.working.take() {
             working.free(&self.gpu);
         }
@@ -108,6 +112,7 @@ impl GpuLearner {
         let mut spare = self.upcoming.take().unwrap_or_default();
         if !spare.holds(batch) {
             spare.read(batch, &self.layout);
+            self.preloaded = false;
         }
         std::mem::swap(&mut self.inputs, &mut spare);
         let mut spare = Some(spare);
@@ -119,8 +124,14 @@ impl GpuLearner {
                 continue;
             }
             let fetch = self.submit(batch.size(), room, &mut job)?;
+            self.preloaded = false;
             if let Some((next, mut inputs)) = job.next.zip(spare.take()) {
                 inputs.read(next, &self.layout);
+                // The queue holds these writes back until the present batch is done.
+                self.preloaded = next.size() <= room.trials && inputs.slots(0..next.size()) <= room.input_slots;
+                if self.preloaded {
+                    inputs.upload(0..next.size(), self.layout.problem.network.inputs, &self.gpu.queue, self.working()?);
+                }
                 self.upcoming = Some(inputs);
             }
             let results = Results(fetch.wait(&self.gpu)?);
@@ -191,7 +202,9 @@ impl GpuLearner {
             padding: 0,
         };
         queue.write_buffer(&self.lasting.part, 0, bytes_of(&header));
-        self.inputs.upload(part, self.layout.problem.network.inputs, queue, working);
+        if !self.preloaded {
+            self.inputs.upload(part, self.layout.problem.network.inputs, queue, working);
+        }
         Ok(())
     }
 

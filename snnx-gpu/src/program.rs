@@ -77,7 +77,13 @@ fn compile(Kernel { shader, unit, support, extents }: &Kernel, prelude: &str, de
     };
     let own = format!("const UNIT = {unit}u;\nalias SheetEntry = {sheet};\nalias SynapseEntry = {synapse};\n");
     let source = wgpu::ShaderSource::Wgsl([prelude, &declarations, &own, support, shader.text].concat().into());
-    let module = device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source });
+    // With a counter added to each loop, drivers no longer unroll those over lanes, and run at half the speed.
+    let checks = wgpu::ShaderRuntimeChecks { force_loop_bounding: false, ..wgpu::ShaderRuntimeChecks::checked() };
+    #[allow(unsafe_code)]
+    // SAFETY: no loop in `shaders/` is endless: each counts towards a bound that is fixed while it runs and far
+    // below 2^32, or halves an interval. Of a user's input only numbers reach the source. Bounds checks stay on.
+    let module =
+        unsafe { device.create_shader_module_trusted(wgpu::ShaderModuleDescriptor { label: None, source }, checks) };
 
     let entry = |(binding, buffer)| {
         let ty = if binding == 0 {

@@ -132,6 +132,23 @@ fn a_split_batch_gives_the_same_bits() {
 }
 
 #[test]
+fn announcing_the_next_batch_changes_nothing_even_if_it_does_not_come() {
+    let Some(gpu) = adapter::open() else { return };
+    let (case, indices) = (aided(1, 11), Vec::from_iter(0..29));
+    // The third is the largest, so that the buffers grow on the way.
+    let batches = [0..4, 4..7, 7..25, 25..27, 27..29].map(|range| Batch::plain(&case.samples, &indices[range]));
+    let [unannounced, announced, misled] = [usize::MAX, 1, 2].map(|ahead| {
+        let mut learner = learners(&gpu, &case, 0.5).0;
+        for (k, batch) in batches.iter().enumerate() {
+            learner.run(batch, batches.get(k.saturating_add(ahead)), Some(&updates(&case, SGD, k))).unwrap();
+            learner.raise(0, &[0], 0.01).unwrap();
+        }
+        learner.state().unwrap().clone()
+    });
+    assert!(announced == unannounced && misled == unannounced);
+}
+
+#[test]
 fn a_full_spike_buffer_grows_and_crowded_inputs_do_not_overflow() {
     let Some(gpu) = adapter::open() else { return };
     let mut case = Case::one_neuron(50.0, Loss::CrossEntropy { measure: Measure::Mean, gain: 1.0 });
