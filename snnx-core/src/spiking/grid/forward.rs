@@ -21,9 +21,12 @@ pub struct Trial {
 }
 
 impl Trial {
-    /// Runs the sample at `position` in a new trial.
+    /// Runs the sample at `position`.
     pub fn run(&mut self, engine: &Engine, batch: &Batch, position: usize, scratch: &mut Scratch) -> Result<Outcome> {
         let (problem, network) = (&engine.problem, &engine.problem.network);
+        // Buffers that were kept would each grow to the largest trial ever seen. Freed one trial
+        // at a time, they are reused at once and not handed back to the system.
+        *self = Self::default();
         batch.read(position, &mut scratch.spikes);
         self.input.fill_from_times(network.inputs, &scratch.spikes, &engine.clock, &mut scratch.rounded);
         // Logs grow in the thread's own buffers, and the trial keeps copies with no room to spare.

@@ -145,8 +145,6 @@ impl Rule for GridEventProp {
 
     fn forward(&mut self, _: &[Tensor], batch: &Batch) -> Result<Report> {
         let engine = &self.engine;
-        // Buffers that were kept would each grow to the largest trial ever seen.
-        self.trials.clear();
         self.trials.resize_with(batch.size(), Trial::default);
         let outcomes = (self.trials.par_iter_mut().with_max_len(1).enumerate())
             .map(|(position, trial)| in_task(|scratch| trial.run(engine, batch, position, scratch)))
