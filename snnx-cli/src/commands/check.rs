@@ -89,7 +89,7 @@ fn memory(plan: &Plan) -> f64 {
     let input_spikes = dataset.train.iter().map(|sample| sample.channels.len()).max().unwrap_or(0) as f64;
     let per_thread = plan.dt.map_or(16.0 * input_spikes * in_cycles, |dt| 4.0 * span / dt * (in_cycles + 64.0));
     let threads = rayon::current_num_threads().min(plan.settings.batch_size) as f64;
-    let program = 80e6;
+    let program = 50e6;
     program
         + data
         + synapses * per_synapse

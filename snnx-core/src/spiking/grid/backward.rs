@@ -17,7 +17,7 @@ use crate::train::{Report, Tensor};
 
 /// Each block keeps its own share of every source spike's error until they are added up.
 /// Trials go in waves whose shares take at most about this many floats for each thread. Their size changes no result.
-const WAVE_FLOATS: usize = 1 << 21;
+const WAVE_FLOATS: usize = 1 << 20;
 
 /// A projection that the backward pass has to follow.
 struct Inlet {
