@@ -1,6 +1,6 @@
 //! Linear neurons, backward.
 //!
-//! Between its events a neuron's adjoint only decays. So outside cycles each neuron goes from event
+//! Between its events a neuron's adjoint only decays. So once its spikes' errors are known, it goes from event
 //! to event in one move, and vectors run along time: a stretch of `g` is a sum of tabulated responses.
 
 use std::array::from_fn;
