@@ -12,6 +12,7 @@ mod commands;
 mod datasets;
 mod experiment;
 mod figures;
+mod plugins;
 mod refusal;
 mod results;
 
@@ -27,8 +28,10 @@ use crate::refusal::Refusal;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 pub fn main() -> ExitCode {
-    let printed = commands::Cli::parse().execute().and_then(|text| Ok(std::io::stdout().write_all(text.as_bytes())?));
-    let Err(error) = printed else { return ExitCode::SUCCESS };
+    let mut text = String::new();
+    let outcome = commands::Cli::parse().execute(&mut text);
+    let printed = std::io::stdout().write_all(text.as_bytes());
+    let Err(error) = outcome.and_then(|()| Ok(printed?)) else { return ExitCode::SUCCESS };
     match error.downcast_ref::<Refusal>() {
         Some(refusal) => {
             say!("{refusal}");

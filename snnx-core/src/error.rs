@@ -2,8 +2,8 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("the models of population `{population}` cannot be used: {cause}")]
-    Model { population: String, cause: String },
+    #[error("population `{population}`, with {models}: {cause}")]
+    Model { population: String, models: String, cause: String },
 
     #[error(
         "population `{population}` fired more than {limit} spikes in one trial; \

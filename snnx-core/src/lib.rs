@@ -2,6 +2,7 @@
 //!
 //! Times are in milliseconds.
 
+mod algebra;
 pub mod data;
 mod denormals;
 mod error;

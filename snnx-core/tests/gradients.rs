@@ -2,85 +2,128 @@
 
 mod random_networks;
 
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use random_networks::{Case, distance};
-use snnx_core::spiking::{ActivityTarget, Loss, Measure, Network};
+use rayon::prelude::*;
+use snnx_core::data::Batch;
+use snnx_core::spiking::{ActivityTarget, Loss, Measure, Network, eventprop};
+use snnx_core::train::finite_differences::{Centre, Verdict};
 use snnx_core::train::{Tensor, Trace};
 
 fn spike_counts(trace: &Trace) -> Vec<usize> {
     trace.rasters.iter().flatten().flatten().map(Vec::len).collect()
 }
 
-/// The loss's derivative by one parameter, unless the step meets a spike that appears or vanishes, or a kink.
-fn finite_difference(
-    case: &Case,
-    centre: &Trace,
-    tensor: usize,
-    entry: (usize, usize),
-    trace: &mut impl FnMut(&[Tensor]) -> Trace,
-) -> Option<f64> {
-    const STEP: f64 = 1e-6;
-    let [below, above] = [-STEP, STEP].map(|step| {
-        let mut parameters = case.parameters.clone();
-        parameters[tensor][entry] += step;
-        let moved = trace(&parameters);
-        (spike_counts(&moved) == spike_counts(centre))
-            .then(|| (moved.report.mean_loss() - centre.report.mean_loss()) / step)
-    });
-    below
-        .zip(above)
-        .filter(|(below, above)| (above - below).abs() < 1e-3 * (1.0 + above.abs()))
-        .map(|(below, above)| (below + above) / 2.0)
+fn alike(seed: u64) -> Case {
+    Case::random(seed, 3, 3)
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), cases: 150, max_shrink_iters: 0, failure_persistence: None, ..ProptestConfig::default() })]
+fn general(seed: u64) -> Case {
+    alike(seed).nonlinear(seed).learning_models(seed, 0.1)
+}
 
-    #[test]
-    fn exact_gradients_match_finite_differences(seed: u64) {
-        let case = Case::random(seed, 3, 3);
-        let mut trace = case.tracer(None);
-        let centre = trace(&case.parameters);
-        let size = centre.gradients.iter().flatten().fold(0.0, |size, entry| entry.abs().max(size));
-        prop_assume!(size > 1e-4);
-        let (mut checked, mut all) = (0, 0);
-        for (tensor, gradient) in centre.gradients.iter().enumerate() {
-            for (entry, &found) in gradient.indexed_iter() {
-                all += 1;
-                if let Some(expected) = finite_difference(&case, &centre, tensor, entry, &mut trace) {
-                    checked += 1;
-                    prop_assert!((found - expected).abs() < 1e-5 * size + 1e-7, "tensor {tensor} {entry:?}: {found} against {expected}");
-                }
-            }
-        }
-        prop_assert!(2 * checked > all);
+/// The verdicts on every parameter of a case, after `spoil` has had the gradients.
+fn verdicts(case: &Case, spoil: fn(&mut [Tensor])) -> Vec<Verdict> {
+    let (mut rule, indices) = (eventprop(case.problem.clone(), None), case.indices());
+    let batch = Batch::plain(&case.samples, &indices);
+    let mut centre = Centre::new(&mut *rule, &case.parameters, &batch).unwrap();
+    spoil(&mut centre.gradients);
+    let mut verdicts = Vec::new();
+    for (tensor, values) in case.parameters.iter().enumerate().filter(|(tensor, _)| centre.largest(*tensor) > 1e-6) {
+        let projection = case.problem.network.projections.get(tensor / 2);
+        let least = if projection.is_some() && tensor % 2 == 1 { 0.0 } else { f64::MIN };
+        // A synapse that does not exist has no weight to differentiate by.
+        let entries = values.indexed_iter().filter(|(_, value)| **value != 0.0);
+        verdicts.extend(entries.map(|(entry, _)| centre.judge(&mut *rule, tensor, entry, (least, f64::MAX)).unwrap()));
     }
+    verdicts
+}
+
+fn all_agree(cases: u64, case: impl Fn(u64) -> Case + Sync) {
+    let by_seed: Vec<_> = (0..cases).into_par_iter().map(|seed| verdicts(&case(seed), |_| ())).collect();
+    for (seed, verdicts) in by_seed.iter().enumerate() {
+        assert!(!verdicts.iter().any(|verdict| matches!(verdict, Verdict::Differs(_))), "seed {seed}: {verdicts:?}");
+    }
+    let (agreed, skipped): (Vec<Verdict>, Vec<_>) =
+        by_seed.iter().flatten().partition(|verdict| matches!(verdict, Verdict::Agrees(_)));
+    assert!(
+        agreed.len() > 10 * cases as usize && agreed.len() > 100 * skipped.len(),
+        "{} and {skipped:?}",
+        agreed.len()
+    );
+}
+
+#[test]
+fn exact_gradients_match_finite_differences() {
+    all_agree(150, alike);
+}
+
+#[test]
+fn so_do_those_of_nonlinear_models_and_of_their_parameters() {
+    all_agree(150, general);
+}
+
+#[test]
+fn so_do_those_of_shared_delays_and_sparse_projections() {
+    all_agree(40, |seed| alike(seed).rewired(seed));
+}
+
+#[test]
+fn finite_differences_catch_a_gradient_that_is_slightly_wrong() {
+    let spoil = |gradients: &mut [Tensor]| gradients.iter_mut().for_each(|gradient| *gradient *= 1.0001);
+    let caught =
+        |&seed: &u64| verdicts(&general(seed), spoil).iter().any(|verdict| matches!(verdict, Verdict::Differs(_)));
+    assert!((0..10).all(|seed| caught(&seed) || verdicts(&general(seed), |_| ()).is_empty()));
+}
+
+#[test]
+fn learning_a_linear_model_changes_no_other_gradient_on_either_clock() {
+    for (dt, tolerance) in [(None, 1e-9), (Some(0.5), 1e-4), (Some(0.02), 2e-3)] {
+        let compare = |seed| {
+            // The widest need several tiles, and more than a vector of spikes in a step.
+            let mut case = Case::random(seed, if seed % 10 == 0 { 150 } else { 5 }, 3);
+            case.problem.slope_floor = 0.02;
+            case.problem.network.populations[0].activity = Some(ActivityTarget { target: 1.0, strength: 1e-3 });
+            let (expected, found) = (case.trace(dt), case.learning_models(seed, 0.0).trace(dt));
+            let times = |trace: &Trace| trace.rasters.concat().concat().concat();
+            let is_alike = spike_counts(&found) == spike_counts(&expected)
+                && times(&found).iter().zip(times(&expected)).all(|(a, b)| (a - b).abs() < 1e-9);
+            let error = distance(&found.gradients, &expected.gradients);
+            assert!(!is_alike || error < tolerance || error.is_nan(), "seed {seed} at {dt:?}: {error}");
+            is_alike && error.is_finite()
+        };
+        let compared = (0..100).into_par_iter().filter(|&seed| compare(seed)).count();
+        assert!(compared > 80, "{compared} at {dt:?}");
+    }
+}
+
+/// Holds the gradients of the tensors that `choose` picks to first order in `dt`.
+fn converges(case: fn(u64) -> Case, choose: impl Fn(&Case) -> std::ops::Range<usize> + Sync) {
+    let errors = |seed| {
+        let case = case(seed);
+        let (exact, grids, chosen) = (case.trace(None), [0.02, 0.002].map(|dt| case.trace(Some(dt))), choose(&case));
+        let expected = &exact.gradients[chosen.clone()];
+        (expected.iter().flatten().any(|entry| entry.abs() > 1e-4) && spike_counts(&grids[1]) == spike_counts(&exact))
+            .then(|| grids.map(|grid| distance(&grid.gradients[chosen.clone()], expected)).into())
+    };
+    let (mut coarse, mut fine): (Vec<f64>, Vec<f64>) = (0..200).into_par_iter().filter_map(errors).unzip();
+    [&mut coarse, &mut fine].into_iter().for_each(|errors| errors.sort_by(f64::total_cmp));
+    let cases = fine.len();
+    let order = (coarse[cases / 2] / fine[cases / 2]).log10();
+    assert!(cases > 130, "{cases} cases");
+    assert!(order > 0.8, "order {order}");
+    // A spike that nearly grazes converges late, so the worst few are left out.
+    assert!(fine[cases * 19 / 20] < 0.05, "{fine:?}");
 }
 
 #[test]
 fn the_grid_converges_to_the_exact_clock_at_first_order() {
-    let mut errors = [Vec::new(), Vec::new()];
-    for seed in 0..200 {
-        let case = Case::random(seed, 3, 3);
-        let exact = case.trace(None);
-        let grids = [0.02, 0.002].map(|dt| case.trace(Some(dt)));
-        if exact.gradients.iter().flatten().any(|entry| entry.abs() > 1e-4)
-            && spike_counts(&grids[1]) == spike_counts(&exact)
-        {
-            errors
-                .iter_mut()
-                .zip(grids)
-                .for_each(|(errors, grid)| errors.push(distance(&grid.gradients, &exact.gradients)));
-        }
-    }
-    errors.iter_mut().for_each(|errors| errors.sort_by(f64::total_cmp));
-    let cases = errors[0].len();
-    let order = (errors[0][cases / 2] / errors[1][cases / 2]).log10();
-    assert!(cases > 150, "{cases} cases");
-    assert!(order > 0.8, "order {order}");
-    // A spike that nearly grazes converges late, so the worst few are left out.
-    assert!(errors[1][cases * 19 / 20] < 0.05, "{:?}", errors[1]);
+    converges(alike, |case| 0..case.parameters.len());
+}
+
+#[test]
+fn it_does_for_nonlinear_models_and_for_their_parameters() {
+    converges(general, |case| 0..2 * case.problem.network.projections.len());
+    converges(general, |case| 2 * case.problem.network.projections.len()..case.parameters.len());
 }
 
 /// A push on `dL/dV` just before a spike is the gradient of that voltage with the spike's time held still.
@@ -98,9 +141,10 @@ fn the_activity_target_pushes_on_the_voltage_at_each_spike() {
 #[test]
 fn the_slope_floor_bounds_a_grazing_spike_and_counts_it() {
     // Two outputs, of which the second stays silent: dL/dt = -(T - t - delta), and dt/dw = -(1/w) / slope.
-    let mut case = Case::one_neuron(4.001, Loss::DeltaMse { delta: 1.0 });
-    case.problem.network.populations[0].size = 2;
-    case.parameters = vec![ndarray::array![[4.001, 0.0]], Tensor::zeros((1, 2))];
+    let mut case = Case::one_neuron(4.001, Loss::DeltaMse { delta: 1.0 }).changed(|network, parameters| {
+        network.populations[0].size = 2;
+        *parameters = vec![ndarray::array![[4.001, 0.0]], Tensor::zeros((1, 2))];
+    });
     case.problem.slope_floor = 0.05;
     for dt in [None, Some(0.005)] {
         let trace = case.trace(dt);

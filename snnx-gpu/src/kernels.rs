@@ -111,7 +111,7 @@ pub fn list(layout: &Layout, gpu: &Gpu) -> Result<Vec<Kernel>> {
             add(CYCLE_BACKWARD, 0, cycle(stage)? + ADJOINT, [TRIALS, ONE, ONE]);
         }
         for &population in &stage.populations {
-            let is_fine = Stepped::new(&problem.cells[population], &layout.clock).is_fine;
+            let is_fine = Stepped::new(&layout.cells[population], &layout.clock).is_fine;
             for &sheet in if is_fine { &["VALUES", "CHANGES"][..] } else { &["BOTH"] } {
                 let holding = |support: String| format!("const SHEET = {sheet};\n{support}");
                 add(REWIND, population, holding(source::cells(layout, &[population]) + ADJOINT), neurons(population));

@@ -1,6 +1,7 @@
 //! Where each part of a network lies in the device's buffers.
 
 use snnx_core::Result;
+use snnx_core::model::{Cell, System};
 use snnx_core::spiking::grid::{Clock, Stepped};
 use snnx_core::spiking::{Problem, Source, Stage};
 
@@ -22,6 +23,7 @@ pub const NEVER: u32 = 1 << 30;
 
 pub struct Layout {
     pub problem: Problem,
+    pub cells: Vec<Cell>,
     pub clock: Clock,
     /// By population, its first neuron among all; then their number. The inputs and one pseudo-neuron come first.
     pub first_neuron: Vec<usize>,
@@ -59,6 +61,19 @@ pub fn share_sources(sources: usize, gpu: &Gpu) -> (usize, usize) {
     (sources.div_ceil(groups).next_multiple_of(32).max(NEURON_THREADS), groups)
 }
 
+/// Each population's matrices, or why the GPU cannot run one.
+pub fn supported_cells(problem: &Problem) -> Result<Vec<Cell>> {
+    let cell = |(cell, system): (&Option<Cell>, &System)| {
+        let kind = match (system.is_linear, system.tensors.is_empty()) {
+            (false, _) => "nonlinear models",
+            (true, false) => "model parameters that are learned or differ between neurons",
+            (true, true) => "models with more than 4 variables in the neuron or in the synapse",
+        };
+        cell.clone().ok_or_else(|| system.error(format!("the GPU does not run {kind}")))
+    };
+    problem.cells.iter().zip(&problem.systems).map(cell).collect()
+}
+
 impl Layout {
     pub fn new(problem: Problem, dt: f64, gpu: &Gpu) -> Result<Self> {
         let (clock, network) = (Clock::new(problem.duration, dt), &problem.network);
@@ -79,7 +94,8 @@ impl Layout {
             );
         }
 
-        let firing = || problem.cells.iter().filter(|cell| cell.firing.is_some());
+        let cells = supported_cells(&problem)?;
+        let firing = || cells.iter().filter(|cell| cell.firing.is_some());
         let variables = firing().map(|cell| cell.shape.neuron).max().unwrap_or(1);
         let holds = firing().any(|cell| Stepped::new(cell, &clock).hold > 0);
         let workgroup_steps = gpu.limits.max_compute_workgroup_storage_size as usize / size_of::<[f32; LANES]>() - 3;
@@ -98,6 +114,7 @@ impl Layout {
             first_synapse,
             sheet_width,
             variables,
+            cells,
             clock,
             problem,
         })

@@ -208,6 +208,22 @@ impl GpuLearner {
         Ok(())
     }
 
+    /// Runs a batch forward and backward, and leaves the update to the caller.
+    pub(crate) fn differentiate(&mut self, batch: &Batch, gradients: &mut [Tensor]) -> Result<Report> {
+        let results = self.execute(batch, Job { updates: Some(&[]), next: None, rasters: None })?;
+        self.read_gradients(gradients)?;
+        Ok(results.report(&self.layout, batch))
+    }
+
+    fn read_gradients(&self, gradients: &mut [Tensor]) -> Result<()> {
+        let entries: Vec<[f32; 2]> = self.gpu.read(&self.lasting.sums, self.layout.synapses())?;
+        for (tensor, gradient) in gradients.iter_mut().enumerate() {
+            let (projection, kind) = place_of(tensor);
+            unpack(&self.layout, projection, kind, gradient, &entries);
+        }
+        Ok(())
+    }
+
     /// The spikes of the part that ran last, by trial and population.
     fn read_rasters(&self, trials: usize) -> Result<Vec<Vec<Raster>>> {
         let (working, layout) = (self.working()?, &self.layout);
@@ -249,12 +265,8 @@ impl Learner for GpuLearner {
         let report = self
             .execute(batch, Job { updates: Some(&[]), next: None, rasters: Some(&mut rasters) })?
             .report(&self.layout, batch);
-        let entries: Vec<[f32; 2]> = self.gpu.read(&self.lasting.sums, self.layout.synapses())?;
         let mut gradients = self.state.parameters.clone();
-        for (tensor, gradient) in gradients.iter_mut().enumerate() {
-            let (projection, kind) = place_of(tensor);
-            unpack(&self.layout, projection, kind, gradient, &entries);
-        }
+        self.read_gradients(&mut gradients)?;
         Ok(Trace { report, rasters, gradients })
     }
 

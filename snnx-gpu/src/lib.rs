@@ -12,8 +12,11 @@ mod layout;
 mod learner;
 mod memory;
 mod program;
+mod rule;
 mod source;
 mod transfer;
 
 pub use device::Gpu;
+pub use layout::supported_cells;
 pub use learner::GpuLearner;
+pub use rule::learner;

@@ -33,7 +33,7 @@ fn table(name: &str, kind: &str, entries: impl Iterator<Item = (usize, String)>)
 
 /// The shaders keep a neuron's variables in one vector of four, and its synapse's in another.
 fn cell(layout: &Layout, population: usize) -> String {
-    let (problem, cell): (_, &Cell) = (&layout.problem, &layout.problem.cells[population]);
+    let (problem, cell): (_, &Cell) = (&layout.problem, &layout.cells[population]);
     let (neuron, synapse) = (0..cell.shape.neuron, cell.shape.neuron..cell.shape.total);
     let part =
         |values: &[f64], range: &std::ops::Range<usize>| vector(|k| range.clone().nth(k).map_or(0.0, |k| values[k]));

@@ -21,7 +21,7 @@ fn optimizer(method: Method) -> Optimizer {
 const SGD: Method = Method::Sgd { momentum: 0.5 };
 
 fn learners(gpu: &Gpu, case: &Case, dt: f64) -> (GpuLearner, HostLearner) {
-    let spec = TensorSpec { name: String::new(), optimizer: Some(optimizer(SGD)), range: (0.0, 0.0) };
+    let spec = TensorSpec { name: String::new(), is_list: false, optimizer: Some(optimizer(SGD)), range: (0.0, 0.0) };
     let state = State::new(case.parameters.clone(), &vec![spec; case.parameters.len()]);
     let on_gpu = GpuLearner::new(gpu.clone(), case.problem.clone(), dt, state.clone()).unwrap();
     (on_gpu, HostLearner::new(eventprop(case.problem.clone(), Some(dt)), state))
@@ -152,7 +152,7 @@ fn announcing_the_next_batch_changes_nothing_even_if_it_does_not_come() {
 fn a_full_spike_buffer_grows_and_crowded_inputs_do_not_overflow() {
     let Some(gpu) = adapter::open() else { return };
     let mut case = Case::one_neuron(50.0, Loss::CrossEntropy { measure: Measure::Mean, gain: 1.0 });
-    case.problem.cells[0].firing.as_mut().unwrap().refractory = 0.0;
+    case = case.changed(|network, _| network.populations[0].refractory = 0.0);
     case.samples[0] = Sample::new(0, [(0.0, 0); 5000]);
     let (mut on_gpu, mut on_cpu) = learners(&gpu, &case, 0.005);
     let [found, expected] = [&mut on_gpu as &mut dyn Learner, &mut on_cpu]

@@ -1,7 +1,10 @@
-//! The command line. Each command returns what it prints to standard output.
+//! The command line. Each command gives the text that it prints to standard output.
 
 mod check;
 mod device;
+mod gradients;
+mod models;
+mod new;
 mod progress;
 mod run;
 mod trace;
@@ -30,9 +33,16 @@ enum Command {
     /// Train a network, write its results and print a summary
     Run(run::Arguments),
     /// Check an experiment and describe what it would run
-    Check(ExperimentArguments),
+    Check(check::Arguments),
     /// Print the loss, spikes and gradients of the first training batch
     Trace(trace::Arguments),
+    /// List the neuron and synapse models, with their equations and parameters
+    Models(models::Arguments),
+    /// Write files to start from
+    #[command(subcommand)]
+    New(new::Subject),
+    #[command(hide = true)]
+    TranscribePlugin { library: PathBuf, answer: PathBuf },
 }
 
 #[derive(Args)]
@@ -54,12 +64,19 @@ impl ExperimentArguments {
 }
 
 impl Cli {
-    pub fn execute(self) -> Result<String> {
+    /// A command that fails may still have added to `output`.
+    pub fn execute(self, output: &mut String) -> Result<()> {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, usize::from)).build()?;
-        pool.install(|| match self.command {
-            Command::Run(arguments) => run::execute(&arguments),
-            Command::Check(arguments) => Ok(check::describe(&arguments.plan()?)),
-            Command::Trace(arguments) => trace::execute(&arguments),
+        pool.install(|| {
+            *output = match self.command {
+                Command::Run(arguments) => run::execute(&arguments)?,
+                Command::Check(arguments) => return check::execute(&arguments, output),
+                Command::Trace(arguments) => trace::execute(&arguments)?,
+                Command::Models(arguments) => models::execute(&arguments)?,
+                Command::New(subject) => new::execute(&subject)?,
+                Command::TranscribePlugin { library, answer } => return crate::plugins::transcribe(&library, &answer),
+            };
+            Ok(())
         })
     }
 }

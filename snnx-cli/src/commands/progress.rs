@@ -36,8 +36,7 @@ impl<'a> Display<'a> {
         for (index, population) in problem.network.populations.iter().enumerate() {
             let spikes = report.activity[index].mean(trials);
             let is_saturated = spikes > SATURATED * problem.duration / self.plan.dt.unwrap_or(1.0);
-            if problem.cells[index].firing.is_none() || self.warned.contains(&index) || !(is_saturated || spikes == 0.0)
-            {
+            if !problem.systems[index].fires() || self.warned.contains(&index) || !(is_saturated || spikes == 0.0) {
                 continue;
             }
             self.warned.push(index);

@@ -29,6 +29,7 @@ pub struct Arguments {
 
 pub fn execute(arguments: &Arguments) -> Result<String> {
     let plan = arguments.experiment.plan()?;
+    arguments.device.check(&plan)?;
     let default_out = || Path::new("results").join(arguments.experiment.file.file_stem().unwrap_or_default());
     let out = arguments.out.clone().unwrap_or_else(default_out);
     let folder = RunFolder::open(&out, &plan.name)?;

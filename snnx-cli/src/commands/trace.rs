@@ -5,7 +5,7 @@ use clap::Args;
 use serde_json::{Map, Value, json};
 use snnx_core::Error;
 use snnx_core::data::Batch;
-use snnx_core::train::{State, Trace};
+use snnx_core::train::{Report, State, Tensor, Trace};
 
 use super::device::Device;
 use super::{ExperimentArguments, columns};
@@ -27,20 +27,24 @@ pub struct Arguments {
 
 pub fn execute(arguments: &Arguments) -> Result<String> {
     let plan = arguments.experiment.plan()?;
+    arguments.device.check(&plan)?;
     let state = State::new(plan.first_parameters.clone(), &plan.settings.tensors);
     let indices: Vec<usize> = (0..plan.settings.batch_size).collect();
     let (mut learner, _) = arguments.device.learner(plan.problem.clone().without_aids(), plan.dt, state)?;
     let trace = learner.trace(&Batch::plain(&plan.dataset.train, &indices))?;
-    if !(trace.report.mean_loss().is_finite() && trace.gradients.iter().flatten().all(|entry| entry.is_finite())) {
-        return Err(Error::NotFinite { what: "the loss or its gradient".into() }.into());
-    }
+    check_finite(&trace.report, &trace.gradients)?;
     Ok(if arguments.json { format!("{}\n", as_json(&plan, &trace)) } else { as_text(&plan, &trace) })
+}
+
+pub fn check_finite(report: &Report, gradients: &[Tensor]) -> Result<(), Error> {
+    let is_finite = report.mean_loss().is_finite() && gradients.iter().flatten().all(|entry| entry.is_finite());
+    is_finite.then_some(()).ok_or(Error::NotFinite { what: "the loss or its gradient".into() })
 }
 
 /// The names of the populations that fire, each with its index.
 fn spiking(plan: &Plan) -> impl Iterator<Item = (usize, &String)> {
     let names = plan.problem.network.populations.iter().map(|population| &population.name);
-    names.enumerate().filter(|(index, _)| plan.problem.cells[*index].firing.is_some())
+    names.enumerate().filter(|(index, _)| plan.problem.systems[*index].fires())
 }
 
 fn as_json(plan: &Plan, trace: &Trace) -> Value {
@@ -49,16 +53,10 @@ fn as_json(plan: &Plan, trace: &Trace) -> Value {
         .iter()
         .map(|rasters| spiking(plan).map(|(index, name)| (name.clone(), json!(rasters[index]))).collect())
         .collect();
-    let mut gradients = Map::new();
-    for (index, projection) in
-        plan.problem.network.projections.iter().enumerate().filter(|(_, projection)| projection.learns)
-    {
-        let rows =
-            |tensor: usize| trace.gradients[tensor].rows().into_iter().map(|row| row.to_vec()).collect::<Value>();
-        gradients.insert(
-            projection.name.clone(),
-            plan.learned_kinds(index).map(|(kind, tensor)| (kind, rows(tensor))).collect(),
-        );
+    let mut gradients = json!({});
+    for (tensor, owner, kind) in plan.learned() {
+        let mut rows: Vec<Value> = trace.gradients[tensor].rows().into_iter().map(|row| row.to_vec().into()).collect();
+        gradients[owner][kind] = if plan.settings.tensors[tensor].is_list { rows.remove(0) } else { rows.into() };
     }
     json!({ "loss": trace.report.mean_loss(), "spikes": spikes, "gradients": gradients })
 }

@@ -8,8 +8,8 @@ use super::network::NetworkSpec;
 use crate::refusal::Checked;
 
 const MAX_SYNAPSES: usize = 1 << 27;
-/// Steps times neurons, for a population in a cycle on the grid.
-const MAX_CYCLE_CELLS: f64 = (1u64 << 30) as f64;
+/// The values that a thread may keep for all steps of one population on the grid.
+const MAX_STEP_VALUES: f64 = (1u64 << 30) as f64;
 
 pub fn check_structure(problem: &Problem, spec: &NetworkSpec) -> Checked<()> {
     let network = &problem.network;
@@ -21,10 +21,10 @@ pub fn check_structure(problem: &Problem, spec: &NetworkSpec) -> Checked<()> {
                 .refuse(format!("nothing projects to `{name}`"))
                 .help(format!("add a projection with `to = \"{name}\"`")));
         }
-        if problem.cells[index].firing.is_some() {
+        if problem.systems[index].fires() {
             continue;
         }
-        let never = format!("the `{}` neurons of `{name}` never fire", own.population.neuron.model.description.name);
+        let never = format!("the `{}` neurons of `{name}` never fire", own.population.neuron.model.name);
         if let Some((projection, _)) = network.outgoing(Source::Population(index)).next() {
             return Err(spec.projections[projection]
                 .place
@@ -51,8 +51,19 @@ pub fn check_size(problem: &Problem, spec: &NetworkSpec, dt: Option<f64>) -> Che
                 format!("with this projection the network has {synapses} synapses, and the limit is {MAX_SYNAPSES}");
             return Err(own.place.refuse(cause).help("make the populations smaller"));
         }
-        if problem.is_inner(index) && dt.is_some_and(|dt| problem.duration / dt * targets as f64 > MAX_CYCLE_CELLS) {
-            let cause = format!("in a recurrent population, steps times neurons may be at most {MAX_CYCLE_CELLS}");
+        if problem.is_inner(index) && dt.is_some_and(|dt| problem.duration / dt * targets as f64 > MAX_STEP_VALUES) {
+            let cause = format!("in a recurrent population, steps times neurons may be at most {MAX_STEP_VALUES}");
+            return Err(own.place.refuse(cause).help("raise `dt`, or leave it out for exact spike times"));
+        }
+    }
+    for (own, (system, cell)) in spec.populations.iter().zip(problem.systems.iter().zip(&problem.cells)) {
+        let values = dt.filter(|_| cell.is_none()).map_or(0.0, |dt| problem.duration / dt)
+            * (system.size.max(64) * (system.total + 2)) as f64;
+        if values > MAX_STEP_VALUES {
+            let cause = format!(
+                "with models that are nonlinear or differ between neurons, steps times neurons times (variables + 2) \
+                 may be at most {MAX_STEP_VALUES}"
+            );
             return Err(own.place.refuse(cause).help("raise `dt`, or leave it out for exact spike times"));
         }
     }
@@ -67,6 +78,11 @@ pub fn idle_settings(network: &Network, settings: &Settings, dataset: &Dataset) 
     }
     if settings.patience.is_some() && dataset.validation.is_empty() {
         notes.push("`train.patience` has no effect without a validation split".into());
+    }
+    for projection in &network.projections {
+        if projection.wiring.mask.as_ref().is_some_and(|mask| !mask.iter().any(|&exists| exists)) {
+            notes.push(format!("the projection `{}` has no synapse", projection.name));
+        }
     }
     let fed = network.reached_from(Source::Input);
     for (index, population) in network.populations.iter().enumerate() {

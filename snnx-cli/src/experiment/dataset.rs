@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use snnx_core::data::{MAX_CHANNELS, Sample};
 use toml::Value;
 
-use super::section::{Bound, Section, read_integer};
+use super::bound::{Bound, read_integer};
+use super::section::Section;
 use super::tree::Node;
 use crate::refusal::{Checked, Place};
 

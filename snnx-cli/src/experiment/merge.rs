@@ -1,6 +1,6 @@
 //! How later settings are laid over earlier ones.
 
-use super::training::DEFAULT_OPTIMIZER;
+use super::optimizers::DEFAULT_OPTIMIZER;
 use super::tree::{Node, Value};
 use crate::refusal::{Checked, Refusal};
 
@@ -35,7 +35,13 @@ pub fn apply_overrides(root: &mut Node, overrides: &[String]) -> Checked<()> {
 /// Tables merge, but a new `kind` or `model` starts its table afresh, and a value or `validation` is replaced whole.
 pub fn merge(base: &mut Node, overlay: Node, path: &mut Vec<String>) {
     lay(base, overlay, path, &|path, old, new| {
-        let is_optimizer = matches!(parts(path)[..], ["optimizer", _] | ["projection", _, "optimizer", _]);
+        let is_optimizer = matches!(
+            parts(path)[..],
+            ["optimizer", _]
+                | ["projection", _, "optimizer", _]
+                | ["population", _, "optimizer", "model"]
+                | ["population", _, "optimizer", "neuron" | "synapse", _]
+        );
         is_replaced_whole(path) || changes_sort(old, new, is_optimizer.then_some(DEFAULT_OPTIMIZER))
     });
 }
@@ -47,7 +53,9 @@ fn parts(path: &[String]) -> Vec<&str> {
 fn is_replaced_whole(path: &[String]) -> bool {
     matches!(
         parts(path)[..],
-        ["dataset", "validation"] | ["projection", _, "weight" | "delay"] | ["population", _, "neuron" | "synapse", _]
+        ["dataset", "validation"]
+            | ["projection", _, "weight" | "delay" | "mask"]
+            | ["population", _, "neuron" | "synapse", _]
     )
 }
 

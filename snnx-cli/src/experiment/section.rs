@@ -5,54 +5,10 @@ use std::path::{Path, PathBuf};
 
 use toml::Value;
 
+use super::bound::{Bound, read_integer};
 use super::resolved::Resolved;
 use super::tree::Node;
 use crate::refusal::{Checked, Place, Refusal};
-
-/// The numbers that a key accepts. All are finite unless a limit says otherwise.
-#[derive(Clone, Copy)]
-pub enum Bound {
-    Positive,
-    NotNegative,
-    /// From 0 up to, but not including, 1.
-    BelowOne,
-    Between(f64, f64),
-}
-
-impl Bound {
-    pub fn read(self, node: &Node, name: &str) -> Checked<f64> {
-        node.number().filter(|&number| self.allows(number)).ok_or_else(|| {
-            let refusal = node.place.refuse(format!("{name} must be {}", self.wanted()));
-            match node.text().filter(|text| text.parse::<f64>().is_ok()) {
-                Some(_) => refusal.help("remove the quotes"),
-                None => refusal,
-            }
-        })
-    }
-
-    pub fn allows(self, number: f64) -> bool {
-        match self {
-            Self::Positive => number.is_finite() && number > 0.0,
-            Self::NotNegative => number.is_finite() && number >= 0.0,
-            Self::BelowOne => (0.0..1.0).contains(&number),
-            Self::Between(least, most) => (least..=most).contains(&number),
-        }
-    }
-
-    pub fn wanted(self) -> String {
-        match self {
-            Self::Positive => "a finite number above 0".into(),
-            Self::NotNegative => "a finite number, 0 or more".into(),
-            Self::BelowOne => "a number from 0 to just under 1".into(),
-            Self::Between(least, most) => format!("a number from {least} to {most}"),
-        }
-    }
-}
-
-pub fn read_integer(node: &Node, name: &str, range: RangeInclusive<u64>) -> Checked<u64> {
-    let cause = || format!("{name} must be a whole number from {} to {}", range.start(), range.end());
-    node.whole_number().filter(|number| range.contains(number)).ok_or_else(|| node.place.refuse(cause()))
-}
 
 #[derive(Clone)]
 pub struct Section<'a> {
@@ -66,7 +22,8 @@ pub struct Section<'a> {
 }
 
 impl<'a> Section<'a> {
-    pub fn root(node: &'a Node, folder: &'a Path, resolved: &'a Resolved) -> Self {
+    pub fn root(node: &'a Node, file: &'a Path, resolved: &'a Resolved) -> Self {
+        let folder = file.parent().unwrap_or(Path::new(""));
         Self { node: Some(node), place: &node.place, path: Vec::new(), folder, resolved }
     }
 
@@ -245,11 +202,15 @@ impl<'a> Section<'a> {
         self.get(key).map(list).transpose()
     }
 
+    /// The absolute form of a path that was written at `place`.
+    pub fn locate(&self, path: &str, place: &Place) -> Checked<PathBuf> {
+        std::path::absolute(self.folder.join(path)).map_err(|cause| place.refuse(cause.to_string()))
+    }
+
     /// A file's absolute path. Only the file's contents decide the numbers, and the caller hashes those.
     pub fn path(&self, key: &str) -> Checked<Option<PathBuf>> {
         let Some(text) = self.text(key)? else { return Ok(None) };
-        let path = std::path::absolute(self.folder.join(text))
-            .map_err(|cause| self.place_of(key).refuse(cause.to_string()))?;
+        let path = self.locate(text, self.place_of(key))?;
         self.record(key, "file", false);
         self.show(key, path.to_string_lossy().as_ref());
         Ok(Some(path))

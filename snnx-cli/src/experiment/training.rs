@@ -1,21 +1,16 @@
-//! The `[augmentation]`, `[loss]`, `[train]` and `[optimizer]` tables.
+//! The `[augmentation]`, `[loss]` and `[train]` tables.
 
 use snnx_core::data::{Augmentation, Blend, MAX_CHANNELS};
 use snnx_core::spiking::{Loss, Measure};
-use snnx_core::train::{EaseIn, Method, Monitor, Optimizer, Schedule, Settings};
+use snnx_core::train::{Monitor, Settings};
 
-use super::merge::merge;
-use super::network::TENSOR_KINDS;
-use super::section::{Bound, Section};
+use super::bound::{Bound, SHARE};
+use super::section::Section;
 use crate::refusal::{Checked, Place};
 
-pub const DEFAULT_OPTIMIZER: &str = "adam";
-/// For weights, and for delays in ms.
-const DEFAULT_RATES: [f64; 2] = [1e-3, 0.1];
 const MAX_EPOCHS: u64 = 1_000_000;
 /// Keeps the sum of an epoch's losses finite.
 const SCALE: Bound = Bound::Between(1e-9, 1e9);
-const SHARE: Bound = Bound::Between(0.0, 1.0);
 
 pub struct TrainingSpec {
     pub loss: Loss,
@@ -79,64 +74,4 @@ fn read_loss(section: &Section) -> Checked<Loss> {
     ];
     let measure = section.choice("readout", "readout", &readouts, None)?;
     Ok(Loss::CrossEntropy { measure, gain: section.number_or("gain", SCALE, 1.0)? })
-}
-
-/// The top-level optimiser for each of [`TENSOR_KINDS`], with the table that it came from.
-pub struct Optimizers<'a>(Vec<(Section<'a>, Optimizer)>);
-
-impl<'a> Optimizers<'a> {
-    pub fn read(top: &Section<'a>) -> Checked<Self> {
-        let section = top.table("optimizer")?;
-        section.allow(&TENSOR_KINDS)?;
-        let read = |(kind, rate)| {
-            let table = section.table(kind)?;
-            let optimizer = read_optimizer(&table, rate)?;
-            Ok((table, optimizer))
-        };
-        Ok(Self(TENSOR_KINDS.into_iter().zip(DEFAULT_RATES).map(read).collect::<Checked<_>>()?))
-    }
-
-    /// The optimisers of a projection, whose own tables are laid over the top-level ones.
-    pub fn for_projection(&self, projection: &Section) -> Checked<[Optimizer; 2]> {
-        let section = projection.table("optimizer")?;
-        section.allow(&TENSOR_KINDS)?;
-        let read = |kind: usize| {
-            let (general, optimizer) = &self.0[kind];
-            let Some(own) = section.optional_table(TENSOR_KINDS[kind])? else { return Ok(*optimizer) };
-            let Some((mut merged, overlay)) = general.node.cloned().zip(own.node.cloned()) else {
-                return read_optimizer(&own, DEFAULT_RATES[kind]);
-            };
-            merge(&mut merged, overlay, &mut vec!["optimizer".into(), TENSOR_KINDS[kind].into()]);
-            read_optimizer(&own.holding(&merged), DEFAULT_RATES[kind])
-        };
-        Ok([read(0)?, read(1)?])
-    }
-}
-
-fn read_optimizer(table: &Section, default_rate: f64) -> Checked<Optimizer> {
-    let kinds: [(_, &[_]); 2] = [("adam", &["beta1", "beta2", "epsilon"]), ("sgd", &["momentum"])];
-    let kind =
-        table.kind("optimizer", &kinds, &["rate", "weight_decay", "ease_in", "schedule"], Some(DEFAULT_OPTIMIZER))?;
-    let rate = table.number_or("rate", Bound::NotNegative, default_rate)?;
-    let method = match kind {
-        "sgd" => Method::Sgd { momentum: table.number_or("momentum", Bound::BelowOne, 0.0)? },
-        _ => Method::Adam {
-            betas: [table.number_or("beta1", Bound::BelowOne, 0.9)?, table.number_or("beta2", Bound::BelowOne, 0.999)?],
-            epsilon: table.number_or("epsilon", Bound::Between(1e-18, 1.0), 1e-8)?,
-        },
-    };
-    let weight_decay = table.number_or("weight_decay", Bound::NotNegative, 0.0)?;
-    let ease_in = table.optional_table("ease_in")?.map(|table| {
-        table.allow(&["from", "factor"])?;
-        let from = table.number_or("from", Bound::Between(1e-12, 1.0), 1e-3)?;
-        Ok(EaseIn { from, factor: table.number_or("factor", Bound::Between(1.0, 1e6), 1.05)? })
-    });
-    let ease_in = ease_in.transpose()?;
-    let schedule = table.optional_table("schedule")?.map(|table| {
-        Ok(match table.kind("schedule", &[("cosine", &[]), ("exponential", &["factor"])], &[], None)? {
-            "cosine" => Schedule::Cosine,
-            _ => Schedule::Exponential { factor: table.required_number("factor", SHARE)? },
-        })
-    });
-    Ok(Optimizer { method, rate, weight_decay, ease_in, schedule: schedule.transpose()?.unwrap_or(Schedule::Constant) })
 }

@@ -1,19 +1,18 @@
-//! The first values of a projection's weights or delays.
+//! The first values of a tensor: weights, delays, a mask, or a model's parameter.
 
-use std::path::Path;
-
-use ndarray::ArrayView2;
-use ndarray_npy::{ViewNpyError, ViewNpyExt};
+use ndarray::ArrayD;
 use rand::RngExt;
 use rand_distr::StandardNormal;
 use snnx_core::random::Stream;
 use snnx_core::train::Tensor;
 
-use super::section::{Bound, Section};
+use super::bound::Bound;
+use super::npy;
+use super::section::Section;
 use super::tree::Node;
 use crate::refusal::{Checked, Place};
 
-const FORMS: &str = "a value is a number, `{ mean = 0, sd = 1 }`, `{ min = 0, max = 1 }`, rows of numbers, or `{ file = \"w.npy\" }`; \
+const FORMS: &str = "a value is a number, `{ mean = 0, sd = 1 }`, `{ min = 0, max = 1 }`, a list or rows of numbers, or `{ file = \"w.npy\" }`; \
                      `--set` replaces it whole";
 
 pub struct Values {
@@ -26,8 +25,27 @@ enum Form {
     Constant(f64),
     Normal { mean: f64, sd: f64 },
     Uniform { min: f64, max: f64 },
-    Literal(Tensor),
-    File(Tensor, blake3::Hash),
+    Literal(ArrayD<f64>),
+    File(ArrayD<f64>, blake3::Hash),
+}
+
+/// What there is a value for.
+#[derive(Clone, Copy)]
+pub enum Extent {
+    Synapses(usize, usize),
+    Sources(usize),
+    Targets(usize),
+    Neurons(usize),
+}
+
+impl Extent {
+    fn shape(self) -> (usize, usize) {
+        match self {
+            Self::Synapses(sources, targets) => (sources, targets),
+            Self::Sources(count) => (count, 1),
+            Self::Targets(count) | Self::Neurons(count) => (1, count),
+        }
+    }
 }
 
 impl Values {
@@ -37,14 +55,19 @@ impl Values {
         let form = match section.get(key) {
             Some(node) if node.entries().is_some() => read_table(&section.required_table(key)?, bound)?,
             Some(node) if node.list().is_some() => {
-                let tensor = read_rows(node, &name, bound)?;
-                section.record(key, tensor.rows().into_iter().map(|row| row.to_vec()).collect::<Vec<_>>(), false);
-                Form::Literal(tensor)
+                let array = read_literal(node, &name, bound)?;
+                let mut rows: Vec<toml::Value> = array.rows().into_iter().map(|row| row.to_vec().into()).collect();
+                section.record(key, if array.ndim() == 1 { rows.remove(0) } else { rows.into() }, false);
+                Form::Literal(array)
             }
             Some(node) if node.number().is_none() => {
                 return Err(node.place.refuse(format!("{name} is no value")).help(FORMS));
             }
             _ => Form::Constant(match default {
+                Some(default) if section.get(key).is_none() && !bound.allows(default) => {
+                    let cause = format!("{name} is {default} by default, but must be {}", bound.wanted());
+                    return Err(section.place.refuse(cause).help("set it"));
+                }
                 Some(default) => section.number_or(key, bound, default)?,
                 None => section.number(key, bound)?.ok_or_else(|| section.missing(key).help(FORMS))?,
             }),
@@ -57,23 +80,53 @@ impl Values {
         if let Form::File(_, hash) = self.form { Some(hash) } else { None }
     }
 
-    /// Draws them; those from a normal distribution are clipped to `range`.
-    pub fn draw(&self, shape: (usize, usize), range: (f64, f64), mut random: Stream) -> Checked<Tensor> {
+    /// The number, if it is the same everywhere.
+    pub fn constant(&self) -> Option<f64> {
+        if let Form::Constant(value) = self.form { Some(value) } else { None }
+    }
+
+    /// Draws them. Those from a normal distribution are clipped to `range`; a model's parameter is first drawn again,
+    /// since the end of its range, such as a time constant of a microsecond, is rarely a value that works.
+    pub fn draw(&self, extent: Extent, range: (f64, f64), mut random: Stream) -> Checked<Tensor> {
+        let (shape, retries) = (extent.shape(), if let Extent::Neurons(_) = extent { 100 } else { 0 });
         Ok(match self.form {
             Form::Constant(value) => Tensor::from_elem(shape, value),
             Form::Normal { mean, sd } => Tensor::from_shape_simple_fn(shape, || {
-                (mean + sd * random.sample::<f64, _>(StandardNormal)).clamp(range.0, range.1)
+                let mut draw = || mean + sd * random.sample::<f64, _>(StandardNormal);
+                let within = (0..retries).map(|_| draw()).find(|value| (range.0..=range.1).contains(value));
+                within.unwrap_or_else(|| draw().clamp(range.0, range.1))
             }),
             Form::Uniform { min, max } => {
                 Tensor::from_shape_simple_fn(shape, || min + (max - min) * random.random::<f64>())
             }
-            Form::Literal(ref tensor) | Form::File(ref tensor, _) if tensor.dim() == shape => tensor.clone(),
-            Form::Literal(ref tensor) | Form::File(ref tensor, _) => {
-                let ((rows, columns), (sources, targets)) = (tensor.dim(), shape);
-                let cause = format!("{} is {rows} x {columns}, but the projection is {sources} x {targets}", self.name);
-                return Err(self.place.refuse(cause).help("give a row for each source, with a number for each target"));
-            }
+            Form::Literal(ref array) | Form::File(ref array, _) => self.fit(array, extent)?,
         })
+    }
+
+    fn fit(&self, array: &ArrayD<f64>, extent: Extent) -> Checked<Tensor> {
+        let (rows, columns) = extent.shape();
+        if array.shape() == [rows, columns]
+            || (array.shape() == [rows * columns] && !matches!(extent, Extent::Synapses(..)))
+        {
+            return Ok(
+                Tensor::from_shape_vec((rows, columns), array.iter().copied().collect()).expect("the sizes agree")
+            );
+        }
+        let list = |each| format!("give a list with a number for each {each}");
+        let (wanted, help) = match extent {
+            Extent::Synapses(..) => (
+                format!("the projection is {rows} x {columns}"),
+                "give a row for each source, with a number for each target".into(),
+            ),
+            Extent::Sources(count) => (format!("the projection has {count} sources"), list("source")),
+            Extent::Targets(count) => (format!("the projection has {count} targets"), list("target")),
+            Extent::Neurons(count) => (format!("the population has {count} neurons"), list("neuron")),
+        };
+        let found = match array.shape() {
+            [count] => format!("a list of {count}"),
+            sizes => sizes.iter().map(usize::to_string).collect::<Vec<_>>().join(" x "),
+        };
+        Err(self.place.refuse(format!("{} is {found}, but {wanted}", self.name)).help(help))
     }
 }
 
@@ -96,47 +149,32 @@ fn read_table(table: &Section, bound: Bound) -> Checked<Form> {
         }
         ["file"] => {
             let path = table.path("file")?.ok_or_else(|| table.missing("file"))?;
-            read_npy(&path, bound)
+            npy::read(&path, bound)
+                .map(|(array, hash)| Form::File(array, hash))
                 .map_err(|cause| table.place_of("file").refuse(format!("{}: {cause}", path.display())))
         }
         _ => Err(table.place.refuse("these keys make no value").help(FORMS)),
     }
 }
 
-fn read_rows(node: &Node, name: &str, bound: Bound) -> Checked<Tensor> {
+/// A list of numbers, or rows of them.
+fn read_literal(node: &Node, name: &str, bound: Bound) -> Checked<ArrayD<f64>> {
     let rows = node.list().unwrap_or_default();
-    let columns = rows.first().and_then(Node::list).map_or(0, <[Node]>::len);
-    let mut numbers = Vec::new();
+    let (mut items, mut shape) = (Vec::new(), vec![rows.len()]);
+    shape.extend(rows.first().and_then(Node::list).map(<[Node]>::len));
     for row in rows {
-        let items = row
-            .list()
-            .ok_or_else(|| row.place.refuse(format!("{name} must be a list of rows, one for each source")))?;
-        if items.len() != columns {
-            return Err(row.place.refuse(format!("this row has {} numbers, but the first has {columns}", items.len())));
-        }
-        for item in items {
-            numbers.push(bound.read(item, &format!("each entry of {name}"))?);
+        match (row.list(), shape.get(1)) {
+            (None, None) => items.push(row),
+            (Some(row), Some(&columns)) if row.len() == columns => items.extend(row),
+            (Some(own), Some(columns)) => {
+                return Err(row
+                    .place
+                    .refuse(format!("this row has {} numbers, but the first has {columns}", own.len())));
+            }
+            _ => return Err(row.place.refuse(format!("{name} mixes rows and numbers"))),
         }
     }
-    Ok(Tensor::from_shape_vec((rows.len(), columns), numbers).expect("all rows have one length"))
-}
-
-fn read_npy(path: &Path, bound: Bound) -> anyhow::Result<Form> {
-    let bytes = std::fs::read(path)?;
-    // Viewed in place, since a reader would first take as much memory as a damaged header claims.
-    let mut words = vec![0u64; bytes.len().div_ceil(8)];
-    let aligned = &mut bytemuck::cast_slice_mut(&mut words)[..bytes.len()];
-    aligned.copy_from_slice(&bytes);
-    let or_else = |result: Result<Tensor, ViewNpyError>, next: &dyn Fn() -> Result<Tensor, ViewNpyError>| match result {
-        Err(ViewNpyError::WrongDescriptor(_)) => next(),
-        other => other,
-    };
-    let tensor = ArrayView2::<f64>::view_npy(aligned).map(|view| view.to_owned());
-    let tensor = or_else(tensor, &|| Ok(ArrayView2::<f32>::view_npy(aligned)?.mapv(f64::from)));
-    let tensor = or_else(tensor, &|| Ok(ArrayView2::<i64>::view_npy(aligned)?.mapv(|number| number as f64)))
-        .map_err(|cause| anyhow::anyhow!("expected a two-dimensional array of float64, float32 or int64 ({cause})"))?;
-    if let Some(((row, column), number)) = tensor.indexed_iter().find(|(_, number)| !bound.allows(**number)) {
-        anyhow::bail!("entry [{row}, {column}] is {number}, but must be {}", bound.wanted());
-    }
-    Ok(Form::File(tensor.as_standard_layout().into_owned(), blake3::hash(&bytes)))
+    let numbers =
+        items.into_iter().map(|item| bound.read(item, &format!("each entry of {name}"))).collect::<Checked<_>>()?;
+    Ok(ArrayD::from_shape_vec(shape, numbers).expect("all rows have one length"))
 }

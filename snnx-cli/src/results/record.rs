@@ -30,8 +30,8 @@ pub struct PopulationRecord {
 
 impl Record {
     pub fn new(plan: &Plan) -> Self {
-        let populations = (plan.problem.network.populations.iter().zip(&plan.problem.cells))
-            .map(|(population, cell)| PopulationRecord { name: population.name.clone(), fires: cell.firing.is_some() })
+        let populations = (plan.problem.network.populations.iter().zip(&plan.problem.systems))
+            .map(|(population, system)| PopulationRecord { name: population.name.clone(), fires: system.fires() })
             .collect();
         Self {
             format_version: FORMAT_VERSION,

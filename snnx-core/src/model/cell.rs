@@ -1,23 +1,12 @@
-//! A neuron joined with its synapse, as one linear system.
+//! A linear system whose neurons are all alike, as matrices for the fastest kernels.
 
 use std::array::from_fn;
 
-use snnx_sdk::{Dual, NeuronModel, SynapseModel};
-
-use super::probe::read_affine;
-use super::{Affine, Linear};
+use super::{Affine, Linear, System, Terms};
+use crate::algebra::{Graph, Term};
 
 pub const MAX_NEURON: usize = 4;
 pub const MAX_STATE: usize = 8;
-/// The voltage's place in the state.
-pub const VOLTAGE: usize = 0;
-
-/// A model with a value for each of its parameters.
-#[derive(Clone, Debug)]
-pub struct Configured<Model> {
-    pub model: Model,
-    pub parameters: Vec<f64>,
-}
 
 /// The state holds the neuron's variables in `0..neuron` and the synapse's in `neuron..total`.
 ///
@@ -64,47 +53,41 @@ pub struct Firing {
 }
 
 impl Cell {
-    /// Joins two models. `integral = (a, b)` adds the variable `y' = a y + b V`, at [`Self::integral`].
-    /// A loss on the voltage's integral is then a loss on the final state, and needs no rules of its own.
-    pub fn new(
-        neuron: &Configured<NeuronModel>,
-        synapse: &Configured<SynapseModel>,
-        refractory: f64,
-        integral: Option<(f64, f64)>,
-    ) -> Result<Self, String> {
-        let (neuron_variables, synapse_variables) =
-            (neuron.model.description.variables, synapse.model.description.variables);
-        let needed = neuron_variables.len() + usize::from(integral.is_some());
+    /// `None` unless the system is linear, has no parameters per neuron, and fits a shape.
+    pub fn new(system: &System) -> Option<Self> {
+        let (own, others) = (system.own, system.total - system.own);
         let shape = (SHAPES.into_iter().map(|(neuron, total)| Shape { neuron, total }))
-            .find(|shape| needed <= shape.neuron && synapse_variables.len() <= shape.total - shape.neuron)
-            .ok_or(format!(
-                "a neuron or a synapse may have at most {MAX_NEURON} variables, an integral readout included"
-            ))?;
-        let (own, other) = (0..neuron_variables.len(), shape.neuron..shape.neuron + synapse_variables.len());
-        let duals = |values: &[f64]| values.iter().map(|&value| Dual::from(value)).collect::<Vec<_>>();
-        let (neuron_parameters, synapse_parameters) = (duals(&neuron.parameters), duals(&synapse.parameters));
-
-        let mut drift = read_affine(|state| {
-            let mut rate = [Dual::default(); MAX_STATE];
-            let current = (synapse.model.current)(&state[other.clone()], state[VOLTAGE], &synapse_parameters);
-            (neuron.model.drift)(&state[own.clone()], current, &neuron_parameters, &mut rate[own.clone()]);
-            (synapse.model.drift)(&state[other.clone()], &synapse_parameters, &mut rate[other.clone()]);
-            rate
-        })
-        .ok_or("their drift is not linear in the state")?;
-        if let Some((growth, input)) = integral {
-            drift.matrix[shape.neuron - 1][shape.neuron - 1] = growth;
-            drift.matrix[shape.neuron - 1][VOLTAGE] = input;
+            .find(|shape| own <= shape.neuron && others <= shape.total - shape.neuron)
+            .filter(|_| system.is_linear && system.tensors.is_empty())?;
+        // The system's variable for each of the cell's. The integral comes last among the neuron's.
+        let mut variables: [Option<usize>; MAX_STATE] =
+            from_fn(|k| if k < own { Some(k) } else { (own..system.total).nth(k.checked_sub(shape.neuron)?) });
+        if system.integral.is_some() {
+            variables.swap(system.integral(), shape.neuron - 1);
         }
 
-        let mut arrival = [Dual::default(); MAX_STATE];
-        (synapse.model.arrival)(&synapse_parameters, &mut arrival[other.clone()]);
-        let mut start = [0.0; MAX_STATE];
-        for (slot, variable) in own.zip(neuron_variables).chain(other.zip(synapse_variables)) {
-            start[slot] = variable.start;
-        }
-        let firing = Firing::read(&neuron.model, &neuron_parameters, refractory)?;
-        Ok(Self { shape, start, drift, arrival: arrival.map(|jump| jump.value), firing })
+        let graph = Graph::default();
+        let (terms, x) = (Terms::new(system, &graph), graph.inputs(system.total));
+        let number = |term: Term| term.value().expect("without parameters, what does not vary is constant");
+        let vector = |terms: &[Term]| variables.map(|variable| variable.map_or(0.0, |k| number(terms[k])));
+        let affine = |outputs: Vec<_>| {
+            let slopes = graph.jacobian(&outputs, &x);
+            Affine {
+                matrix: variables.map(|variable| variable.map_or([0.0; MAX_STATE], |k| vector(&slopes[k]))),
+                offset: vector(&graph.substitute(&outputs, &x, &terms.zeros(system.total))),
+            }
+        };
+        let firing = system.fires().then(|| {
+            let level = affine(vec![terms.threshold(&x); system.total]);
+            Firing {
+                threshold: Linear { weights: level.matrix[0], offset: level.offset[0] }.resized(),
+                reset: affine(terms.reset(&x)).leading(),
+                held: from_fn(|k| variables[k].is_some_and(|variable| system.is_held(variable))),
+                refractory: system.refractory,
+            }
+        });
+        let (start, arrival) = (vector(&terms.start()), vector(&terms.arrival()));
+        Some(Self { shape, start, drift: affine(terms.drift(&x)), arrival, firing })
     }
 
     /// The place of the integral in the state, if the cell has one.
@@ -131,26 +114,4 @@ impl Firing {
         held: [false; MAX_NEURON],
         refractory: 0.0,
     };
-
-    fn read(model: &NeuronModel, parameters: &[Dual], refractory: f64) -> Result<Option<Self>, String> {
-        let variables = model.description.variables;
-        let size = variables.len();
-        if (model.threshold)(&[Dual::default(); MAX_NEURON][..size], parameters).is_none() {
-            return Ok(None);
-        }
-        let threshold =
-            read_affine(|state| [(model.threshold)(&state[..size], parameters).unwrap_or_default(); MAX_NEURON])
-                .ok_or("the threshold is not linear in the state")?;
-        let reset = read_affine(|&(mut state)| {
-            (model.reset)(&mut state[..size], parameters);
-            state
-        })
-        .ok_or("the reset is not linear in the state")?;
-        Ok(Some(Self {
-            threshold: Linear { weights: threshold.matrix[0], offset: threshold.offset[0] },
-            reset,
-            held: from_fn(|k| variables.get(k).is_some_and(|variable| variable.held)),
-            refractory,
-        }))
-    }
 }

@@ -2,10 +2,11 @@
 
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
-use snnx_sdk::{NeuronModel, SynapseModel};
 
+use super::Wiring;
 use crate::model::Configured;
 
+/// Its tensors are the weights and the delays of each projection, then any that its populations' settings name.
 #[derive(Clone, Debug)]
 pub struct Network {
     pub inputs: usize,
@@ -19,8 +20,8 @@ pub struct Network {
 pub struct Population {
     pub name: String,
     pub size: usize,
-    pub neuron: Configured<NeuronModel>,
-    pub synapse: Configured<SynapseModel>,
+    pub neuron: Configured,
+    pub synapse: Configured,
     pub refractory: f64,
     pub activity: Option<ActivityTarget>,
 }
@@ -38,7 +39,7 @@ pub enum Source {
     Population(usize),
 }
 
-/// All-to-all synapses. Their weights and delays are two of the network's tensors, each [source, target].
+/// Synapses. Their weights and delays are two of the network's tensors, each [source, target].
 #[derive(Clone, Debug)]
 pub struct Projection {
     pub name: String,
@@ -46,6 +47,7 @@ pub struct Projection {
     pub to: usize,
     /// Whether its weights or its delays need a gradient.
     pub learns: bool,
+    pub wiring: Wiring,
 }
 
 /// A strongly connected component of the population graph.
@@ -72,7 +74,7 @@ impl Network {
         }
     }
 
-    /// The shape of a projection's tensors.
+    /// A projection's sources and targets.
     pub fn shape_of(&self, projection: &Projection) -> (usize, usize) {
         (self.size_of(projection.from), self.populations[projection.to].size)
     }

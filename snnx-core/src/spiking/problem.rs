@@ -1,7 +1,7 @@
 //! Everything about a spiking task that the engines share.
 
-use super::{Loss, Network, Source, Stage};
-use crate::model::Cell;
+use super::{Loss, Measure, Network, Source, Stage};
+use crate::model::{Cell, System};
 use crate::train::Activity;
 use crate::{Error, Result};
 
@@ -25,7 +25,9 @@ pub struct Problem {
     /// The most samples that a batch has.
     pub batch_size: usize,
     /// One for each population.
-    pub cells: Vec<Cell>,
+    pub systems: Vec<System>,
+    /// Likewise, where the kernels for linear and alike neurons apply.
+    pub cells: Vec<Option<Cell>>,
     pub stages: Vec<Stage>,
 }
 
@@ -33,14 +35,22 @@ impl Problem {
     pub fn new(network: Network, loss: Loss, duration: f64, slope_floor: f64, batch_size: usize) -> Result<Self> {
         // With y' = (k y + V) / T, the weighted mean of V is exp(-k) y(T).
         let integral = loss.measure().decay().map(|decay| (decay / duration, 1.0 / duration));
-        let cells = (network.populations.iter().enumerate())
-            .map(|(index, population)| {
-                let integral = integral.filter(|_| index == network.output);
-                Cell::new(&population.neuron, &population.synapse, population.refractory, integral)
-                    .map_err(|cause| Error::Model { population: population.name.clone(), cause })
-            })
+        let systems: Vec<_> = (network.populations.iter().enumerate())
+            .map(|(index, population)| System::new(population, integral.filter(|_| index == network.output)))
             .collect::<Result<_>>()?;
-        Ok(Self { stages: network.stages(), network, loss, duration, slope_floor, batch_size, cells })
+        let cells = systems.iter().map(Cell::new).collect();
+        Ok(Self { stages: network.stages(), network, loss, duration, slope_floor, batch_size, systems, cells })
+    }
+
+    /// What the loss reads off a population, if it is the output.
+    pub fn measure_of(&self, population: usize) -> Option<Measure> {
+        (population == self.network.output).then(|| self.loss.measure())
+    }
+
+    /// The place of the output's integral in the state that an engine keeps.
+    pub fn integral(&self) -> usize {
+        let output = self.network.output;
+        self.cells[output].as_ref().map_or(self.systems[output].integral(), Cell::integral)
     }
 
     /// The same task with the true gradient: no slope floor and no activity targets.

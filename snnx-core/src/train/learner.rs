@@ -53,11 +53,12 @@ impl HostLearner {
         Self { rule, state, gradients, loaded: false }
     }
 
-    fn forward(&mut self, batch: &Batch) -> Result<Report> {
-        if !std::mem::replace(&mut self.loaded, true) {
-            self.rule.load(&self.state.parameters);
+    fn run_rule(&mut self, batch: &Batch, differentiates: bool) -> Result<Report> {
+        if !self.loaded {
+            self.rule.load(&self.state.parameters)?;
+            self.loaded = true;
         }
-        self.rule.forward(&self.state.parameters, batch)
+        self.rule.run(&self.state.parameters, batch, differentiates.then_some(&mut self.gradients))
     }
 }
 
@@ -68,9 +69,8 @@ impl Learner for HostLearner {
         _: Option<&Batch>,
         updates: Option<&[Option<Update>]>,
     ) -> Result<(Report, Option<usize>)> {
-        let report = self.forward(batch)?;
+        let report = self.run_rule(batch, updates.is_some())?;
         let Some(updates) = updates else { return Ok((report, None)) };
-        self.rule.backward(&self.state.parameters, &report, &mut self.gradients);
         self.loaded = false;
         let State { parameters, moments } = &mut self.state;
         let broken = (0..updates.len()).find(|&k| match (&updates[k], &mut moments[k]) {
@@ -85,15 +85,13 @@ impl Learner for HostLearner {
         for mut row in self.state.parameters[tensor].rows_mut() {
             columns.iter().for_each(|&column| row[column] += step);
         }
+        self.rule.constrain(&mut self.state.parameters);
         Ok(())
     }
 
     fn trace(&mut self, batch: &Batch) -> Result<Trace> {
-        let report = self.forward(batch)?;
-        self.rule.backward(&self.state.parameters, &report, &mut self.gradients);
-        let rasters =
-            |trial| (0..report.activity.len()).map(|population| self.rule.raster(trial, population)).collect();
-        Ok(Trace { rasters: (0..batch.size()).map(rasters).collect(), gradients: self.gradients.clone(), report })
+        let report = self.run_rule(batch, true)?;
+        Ok(Trace { rasters: self.rule.rasters(batch)?, gradients: self.gradients.clone(), report })
     }
 
     fn state(&mut self) -> Result<&State> {

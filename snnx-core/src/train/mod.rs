@@ -1,5 +1,6 @@
 //! The one training loop, and what it asks of rules and devices.
 
+pub mod finite_differences;
 mod learner;
 mod optimizer;
 mod report;

@@ -9,15 +9,15 @@ pub type Raster = Vec<Vec<f64>>;
 ///
 /// Its results must not depend on the number of threads.
 pub trait Rule: Send {
+    /// Undoes whatever of a change from outside the parameters may not have.
+    fn constrain(&self, _parameters: &mut [Tensor]) {}
+
     /// Takes note of new parameters. It is called before the first batch and after every change.
-    fn load(&mut self, parameters: &[Tensor]);
+    fn load(&mut self, parameters: &[Tensor]) -> Result<()>;
 
-    /// Runs a batch.
-    fn forward(&mut self, parameters: &[Tensor], batch: &Batch) -> Result<Report>;
+    /// Runs a batch. Where `gradients` are given, writes those of its mean loss, at least for the learned tensors.
+    fn run(&mut self, parameters: &[Tensor], batch: &Batch, gradients: Option<&mut [Tensor]>) -> Result<Report>;
 
-    /// Writes the gradient of the last batch's mean loss, at least for the tensors that are learned.
-    fn backward(&mut self, parameters: &[Tensor], report: &Report, gradients: &mut [Tensor]);
-
-    /// What a population fired in one trial of the last batch.
-    fn raster(&self, trial: usize, population: usize) -> Raster;
+    /// What was fired in `batch`, which ran last, by trial and population.
+    fn rasters(&mut self, batch: &Batch) -> Result<Vec<Vec<Raster>>>;
 }

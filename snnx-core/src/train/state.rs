@@ -11,6 +11,8 @@ pub type Tensor = Array2<f64>;
 #[derive(Clone, Debug)]
 pub struct TensorSpec {
     pub name: String,
+    /// Whether its one row stands for a list, such as a value for each neuron.
+    pub is_list: bool,
     /// `None` for a fixed tensor.
     pub optimizer: Option<Optimizer>,
     /// The least and the greatest value that an update may leave.

@@ -1,61 +1,17 @@
 //! Small random networks of every structure, loss and state size.
 
+mod models;
+
+use models::configured;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 use snnx_core::data::{Batch, Sample};
-use snnx_core::model::Configured;
+use snnx_core::model::Setting;
 use snnx_core::random::{Stream, stream};
-use snnx_core::spiking::{Loss, Measure, Network, Population, Problem, Projection, Source, eventprop};
+use snnx_core::spiking::{
+    DelayKind, Loss, Measure, Network, Population, Problem, Projection, Source, Wiring, eventprop,
+};
 use snnx_core::train::{HostLearner, Learner, State, Tensor, Trace};
-use snnx_models::{Exponential, Li, Lif};
-use snnx_sdk::{Description, Neuron, NeuronModel, Real, Synapse, SynapseModel, Variable};
-
-/// Uses all that a linear neuron can: a bias, a start value, an adaptation that feeds back and moves
-/// the threshold, and a partial reset.
-struct Adaptive;
-
-impl Neuron for Adaptive {
-    const DESCRIPTION: Description = Description {
-        name: "adaptive",
-        variables: &[Variable { name: "V", start: 0.2, held: true }, Variable::new("a")],
-        parameters: &[],
-    };
-
-    fn drift<R: Real>(state: &[R], current: R, _: &[R], rate: &mut [R]) {
-        rate[0] = (current + R::from(0.3) - state[0] - state[1]) / R::from(9.0);
-        rate[1] = (R::from(0.4) * state[0] - state[1]) / R::from(25.0);
-    }
-
-    fn threshold<R: Real>(state: &[R], _: &[R]) -> Option<R> {
-        Some(state[0] - R::from(1.0) - R::from(0.5) * state[1])
-    }
-
-    fn reset<R: Real>(state: &mut [R], _: &[R]) {
-        state[0] = R::from(0.2) * state[0] - R::from(0.1);
-        state[1] = state[1] + R::from(0.15);
-    }
-}
-
-/// A current that rises before it falls.
-struct Alpha;
-
-impl Synapse for Alpha {
-    const DESCRIPTION: Description =
-        Description { name: "alpha", variables: &[Variable::new("I"), Variable::new("x")], parameters: &[] };
-
-    fn drift<R: Real>(state: &[R], _: &[R], rate: &mut [R]) {
-        rate[0] = (state[1] - state[0]) / R::from(3.0);
-        rate[1] = -state[1] / R::from(3.0);
-    }
-
-    fn arrival<R: Real>(_: &[R], jump: &mut [R]) {
-        jump[1] = R::from(1.5);
-    }
-
-    fn current<R: Real>(state: &[R], _: R, _: &[R]) -> R {
-        state[0]
-    }
-}
 
 const DURATION: f64 = 40.0;
 
@@ -65,22 +21,18 @@ pub struct Case {
     pub samples: Vec<Sample>,
 }
 
-fn neuron<N: Neuron>(parameters: &[f64]) -> Configured<NeuronModel> {
-    Configured { model: NeuronModel::of::<N>(), parameters: parameters.to_vec() }
-}
-
-fn synapse<S: Synapse>(parameters: &[f64]) -> Configured<SynapseModel> {
-    Configured { model: SynapseModel::of::<S>(), parameters: parameters.to_vec() }
-}
-
 fn random_population(random: &mut Stream, size: usize, fires: bool) -> Population {
     let [tau_mem, tau] = [[10.0, 5.0], [6.0, 6.0], [4.0, 8.0]][random.random_range(0..3)];
     let neuron = match (fires, random.random_bool(0.3)) {
-        (false, _) => neuron::<Li>(&[tau_mem]),
-        (true, false) => neuron::<Lif>(&[tau_mem, 1.0]),
-        (true, true) => neuron::<Adaptive>(&[]),
+        (false, _) => configured("li", &[("tau_mem", tau_mem)]),
+        (true, false) => configured("lif", &[("tau_mem", tau_mem)]),
+        (true, true) => configured("adaptive", &[]),
     };
-    let synapse = if random.random_bool(0.3) { synapse::<Alpha>(&[]) } else { synapse::<Exponential>(&[tau]) };
+    let synapse = if random.random_bool(0.3) {
+        configured("scaled-alpha", &[])
+    } else {
+        configured("exponential", &[("tau", tau)])
+    };
     let refractory = if fires { [0.0, 0.0, 2.5, f64::INFINITY][random.random_range(0..4)] } else { 0.0 };
     Population { name: "any".into(), size, neuron, synapse, refractory, activity: None }
 }
@@ -112,7 +64,7 @@ impl Case {
         let sources = (0..output + usize::from(output_fires)).map(Source::Population);
         for (place, from) in std::iter::once(Source::Input).chain(sources).enumerate() {
             for to in (0..=output).filter(|&to| place == to || random.random_bool(0.35)).collect::<Vec<_>>() {
-                let projection = Projection { name: "any".into(), from, to, learns: true };
+                let projection = Projection { name: "any".into(), from, to, learns: true, wiring: Wiring::default() };
                 let shape = network.shape_of(&projection);
                 let (least, most) = if place == to { (-2.0, 7.0) } else { (-2.0, 1.5) };
                 parameters.push(Tensor::from_shape_simple_fn(shape, || {
@@ -134,12 +86,67 @@ impl Case {
         Self { problem: Problem::new(network, loss, DURATION, 0.0, samples.len()).unwrap(), parameters, samples }
     }
 
+    /// The same network after a change.
+    pub fn changed(mut self, change: impl FnOnce(&mut Network, &mut Vec<Tensor>)) -> Self {
+        let Problem { mut network, loss, slope_floor, batch_size, .. } = self.problem;
+        change(&mut network, &mut self.parameters);
+        Self { problem: Problem::new(network, loss, DURATION, slope_floor, batch_size).unwrap(), ..self }
+    }
+
+    /// With about half of its populations given nonlinear models.
+    pub fn nonlinear(self, seed: u64) -> Self {
+        let random = &mut stream(seed, "models", &[]);
+        self.changed(|network, _| {
+            for population in &mut network.populations {
+                if random.random_bool(0.35) {
+                    population.neuron =
+                        configured(if population.neuron.model.fires() { "curved" } else { "squashing" }, &[]);
+                }
+                if random.random_bool(0.3) {
+                    population.synapse = configured("saturating", &[]);
+                }
+            }
+        })
+    }
+
+    /// With most populations learning all their parameters, which differ between neurons by the share `spread`.
+    pub fn learning_models(self, seed: u64, spread: f64) -> Self {
+        let random = &mut stream(seed, "settings", &[]);
+        self.changed(|network, parameters| {
+            for population in &mut network.populations {
+                let settings = population.neuron.settings.iter_mut().chain(&mut population.synapse.settings);
+                for setting in settings.take(if random.random_bool(0.7) { usize::MAX } else { 0 }) {
+                    let Setting::Fixed(value) = *setting else { continue };
+                    *setting = Setting::PerNeuron { tensor: parameters.len(), learned: true };
+                    let vary = || value + spread * value.max(0.1) * random.random_range(-1.0..1.0);
+                    parameters.push(Tensor::from_shape_simple_fn((1, population.size), vary));
+                }
+            }
+        })
+    }
+
+    /// With delays of every kind, and some projections sparse.
+    pub fn rewired(self, seed: u64) -> Self {
+        let random = &mut stream(seed, "wiring", &[]);
+        self.changed(|network, parameters| {
+            for (projection, tensors) in network.projections.iter_mut().zip(parameters.chunks_mut(2)) {
+                let delays = *[DelayKind::Synaptic, DelayKind::Axonal, DelayKind::Dendritic].choose(random).unwrap();
+                let mask = random.random_bool(0.5).then(|| tensors[0].map(|_| random.random_bool(0.8)));
+                projection.wiring = Wiring { delays, mask };
+                projection.wiring.cut(&mut tensors[0]);
+                tensors[1] =
+                    Tensor::from_shape_fn(projection.wiring.delay_shape(tensors[0].dim()), |at| tensors[1][at]);
+            }
+        })
+    }
+
     /// One input spike at time 0 onto a neuron that fires at most once, with tau_mem = 10 and tau = 5.
     pub fn one_neuron(weight: f64, loss: Loss) -> Self {
-        let (neuron, synapse) = (neuron::<Lif>(&[10.0, 1.0]), synapse::<Exponential>(&[5.0]));
+        let (neuron, synapse) = (configured("lif", &[("tau_mem", 10.0)]), configured("exponential", &[]));
         let population =
             Population { name: "output".into(), size: 1, neuron, synapse, refractory: f64::INFINITY, activity: None };
-        let projection = Projection { name: "feed".into(), from: Source::Input, to: 0, learns: true };
+        let projection =
+            Projection { name: "feed".into(), from: Source::Input, to: 0, learns: true, wiring: Wiring::default() };
         let network = Network { inputs: 1, populations: vec![population], projections: vec![projection], output: 0 };
         Self {
             problem: Problem::new(network, loss, DURATION, 0.0, 2).unwrap(),
@@ -148,19 +155,14 @@ impl Case {
         }
     }
 
-    /// A function that traces all samples under any parameters.
-    pub fn tracer(&self, dt: Option<f64>) -> impl FnMut(&[Tensor]) -> Trace {
-        let state = State { parameters: self.parameters.clone(), moments: Vec::new() };
-        let mut learner = HostLearner::new(eventprop(self.problem.clone(), dt), state);
-        let indices = Vec::from_iter(0..self.samples.len());
-        move |parameters| {
-            learner.set_parameters(parameters.to_vec()).unwrap();
-            learner.trace(&Batch::plain(&self.samples, &indices)).unwrap()
-        }
+    pub fn indices(&self) -> Vec<usize> {
+        (0..self.samples.len()).collect()
     }
 
     pub fn trace(&self, dt: Option<f64>) -> Trace {
-        self.tracer(dt)(&self.parameters)
+        let state = State { parameters: self.parameters.clone(), moments: Vec::new() };
+        let mut learner = HostLearner::new(eventprop(self.problem.clone(), dt), state);
+        learner.trace(&Batch::plain(&self.samples, &self.indices())).unwrap()
     }
 }
 

@@ -3,12 +3,10 @@
 use rand::RngExt;
 use rand_distr::StandardNormal;
 use snnx_core::data::{Dataset, Sample};
-use snnx_core::model::Configured;
+use snnx_core::model::{Catalogue, Configured};
 use snnx_core::random::{Stream, stream};
-use snnx_core::spiking::{ActivityTarget, Loss, Measure, Network, Population, Problem, Projection, Source};
+use snnx_core::spiking::{ActivityTarget, Loss, Measure, Network, Population, Problem, Projection, Source, Wiring};
 use snnx_core::train::Tensor;
-use snnx_models::{Exponential, Li, Lif};
-use snnx_sdk::{NeuronModel, SynapseModel};
 
 const CHANNELS: usize = 700;
 const CLASSES: usize = 20;
@@ -42,15 +40,15 @@ pub fn dataset(samples: usize) -> Dataset {
 
 /// `depth` layers of `width` neurons that fire about 18 times a trial, and their first parameters.
 pub fn network(width: usize, depth: usize, recurrent: bool, batch_size: usize) -> (Problem, Vec<Tensor>) {
+    let models = Catalogue::built_in(&[snnx_models::ENTRY]);
+    let model = |name| Configured::new(models.find(name).expect("it is built in"), &[]);
     let population = |index: usize| {
         let hidden = index < depth;
-        let (model, parameters) =
-            if hidden { (NeuronModel::of::<Lif>(), vec![20.0, 1.0]) } else { (NeuronModel::of::<Li>(), vec![20.0]) };
         Population {
             name: format!("layer{index}"),
             size: if hidden { width } else { CLASSES },
-            neuron: Configured { model, parameters },
-            synapse: Configured { model: SynapseModel::of::<Exponential>(), parameters: vec![5.0] },
+            neuron: model(if hidden { "lif" } else { "li" }),
+            synapse: model("exponential"),
             refractory: 0.0,
             activity: hidden.then_some(ActivityTarget { target: 14.0, strength: 1e-6 }),
         }
@@ -63,8 +61,13 @@ pub fn network(width: usize, depth: usize, recurrent: bool, batch_size: usize) -
     };
     let (mut parameters, mut random) = (Vec::new(), stream(0, "parameters", &[]));
     let mut connect = |from, to, (mean, sd), longest: f64| {
-        let projection =
-            Projection { name: format!("projection{}", network.projections.len()), from, to, learns: true };
+        let projection = Projection {
+            name: format!("projection{}", network.projections.len()),
+            from,
+            to,
+            learns: true,
+            wiring: Wiring::default(),
+        };
         let shape = network.shape_of(&projection);
         parameters.push(Tensor::from_shape_simple_fn(shape, || normal(&mut random, mean, sd)));
         parameters.push(Tensor::from_shape_simple_fn(shape, || longest * random.random::<f64>()));

@@ -1,91 +1,90 @@
-//! The number type of a model's equations.
+//! The numbers of a model's equations.
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-/// What equations may do with a number. Write a constant as `R::from(1.0)`.
-pub trait Real:
-    Copy
-    + From<f64>
-    + Add<Output = Self>
-    + Sub<Output = Self>
-    + Mul<Output = Self>
-    + Div<Output = Self>
-    + Neg<Output = Self>
-{
-}
+use crate::abi::Operation;
+use crate::host::call;
 
-impl Real for f64 {}
-impl Real for Dual {}
+/// A formula of the model's variables and parameters. It mixes with `f64`: `0.04 * v * v + 5.0`.
+///
+/// There are no comparisons, since the gradient would miss a jump. Use [`min`](Self::min) and [`max`](Self::max).
+#[derive(Clone, Copy, Debug)]
+pub struct Real(pub(crate) u32);
 
-/// A value with its derivative along one direction: `value + tangent ε`, where `ε² = 0`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[repr(C)]
-pub struct Dual {
-    pub value: f64,
-    pub tangent: f64,
-}
-
-impl Dual {
-    pub const fn new(value: f64, tangent: f64) -> Self {
-        Self { value, tangent }
-    }
-}
-
-impl From<f64> for Dual {
+impl From<f64> for Real {
     fn from(value: f64) -> Self {
-        Self::new(value, 0.0)
+        Self(call!(constant(value)))
     }
 }
 
-impl Add for Dual {
-    type Output = Self;
-    fn add(self, other: Self) -> Self {
-        Self::new(self.value + other.value, self.tangent + other.tangent)
+macro_rules! functions {
+    ($($name:ident: $operation:ident),*) => {$(
+        #[doc = concat!("As [`f64::", stringify!($name), "`].")]
+        pub fn $name(self) -> Self {
+            self.apply(Operation::$operation, self)
+        }
+    )*};
+}
+
+impl Real {
+    fn apply(self, operation: Operation, other: Self) -> Self {
+        Self(call!(apply(operation as u32, self.0, other.0)))
+    }
+
+    functions!(exp: Exp, ln: Ln, sqrt: Sqrt, tanh: Tanh, sin: Sin, cos: Cos);
+
+    pub fn min(self, other: impl Into<Self>) -> Self {
+        self.apply(Operation::Min, other.into())
+    }
+
+    pub fn max(self, other: impl Into<Self>) -> Self {
+        self.apply(Operation::Max, other.into())
+    }
+
+    pub fn abs(self) -> Self {
+        self.max(-self)
+    }
+
+    pub fn powi(self, exponent: i32) -> Self {
+        let power = std::iter::repeat_n(self, exponent.unsigned_abs() as usize).reduce(Mul::mul);
+        let power = power.unwrap_or_else(|| 1.0.into());
+        if exponent < 0 { 1.0 / power } else { power }
+    }
+
+    /// For a positive base.
+    pub fn powf(self, exponent: impl Into<Self>) -> Self {
+        (exponent.into() * self.ln()).exp()
+    }
+
+    /// `1 / (1 + exp(-x))`, with no overflow.
+    pub fn sigmoid(self) -> Self {
+        0.5 + 0.5 * (0.5 * self).tanh()
     }
 }
 
-impl Sub for Dual {
-    type Output = Self;
-    fn sub(self, other: Self) -> Self {
-        Self::new(self.value - other.value, self.tangent - other.tangent)
-    }
+macro_rules! operators {
+    ($($trait:ident::$method:ident: $operation:ident),*) => {$(
+        impl<Other: Into<Real>> $trait<Other> for Real {
+            type Output = Real;
+            fn $method(self, other: Other) -> Real {
+                self.apply(Operation::$operation, other.into())
+            }
+        }
+
+        impl $trait<Real> for f64 {
+            type Output = Real;
+            fn $method(self, other: Real) -> Real {
+                Real::from(self).apply(Operation::$operation, other)
+            }
+        }
+    )*};
 }
 
-impl Mul for Dual {
-    type Output = Self;
-    fn mul(self, other: Self) -> Self {
-        Self::new(self.value * other.value, self.tangent * other.value + self.value * other.tangent)
-    }
-}
+operators!(Add::add: Add, Sub::sub: Subtract, Mul::mul: Multiply, Div::div: Divide);
 
-impl Div for Dual {
-    type Output = Self;
-    fn div(self, other: Self) -> Self {
-        let value = self.value / other.value;
-        Self::new(value, (self.tangent - value * other.tangent) / other.value)
-    }
-}
-
-impl Neg for Dual {
+impl Neg for Real {
     type Output = Self;
     fn neg(self) -> Self {
-        Self::new(-self.value, -self.tangent)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn rational<R: Real>(x: R) -> R {
-        -(x * x - R::from(3.0)) / (x + R::from(2.0))
-    }
-
-    #[test]
-    fn a_tangent_is_the_derivative() {
-        let result = rational(Dual::new(0.7, 1.0));
-        let difference = (rational(0.7 + 1e-6) - rational(0.7 - 1e-6)) / 2e-6;
-        assert_eq!(result.value, rational(0.7));
-        assert!((result.tangent - difference).abs() < 1e-9);
+        self.apply(Operation::Negate, self)
     }
 }

@@ -43,9 +43,10 @@ impl Member {
         self.due.sort_unstable_by_key(Arrival::order);
     }
 
-    fn walk_ahead(&mut self, engine: &Engine, trial: &Trial, end: f64) {
-        let mut walker = trial.histories[self.population].neurons[self.neuron].walker;
-        let (taken, knot) = engine.cells[self.population].walk(&mut walker, &self.due, end);
+    fn walk_ahead(&mut self, engine: &Engine, trial: &mut Trial, end: f64) {
+        let history = &mut trial.histories[self.population];
+        let (mut walker, path) = (history.neurons[self.neuron].walker, history.paths.get_mut(self.neuron));
+        let (taken, knot) = engine.cells[self.population].walk(&mut walker, &self.due, end, path);
         self.ahead = (walker, taken, knot);
     }
 
@@ -61,9 +62,10 @@ impl Member {
 
     /// All before `now` is certain, so it need never be walked again.
     fn catch_up(&mut self, now: f64, engine: &Engine, trial: &mut Trial) {
-        let kept = &mut trial.histories[self.population].neurons[self.neuron].walker;
+        let history = &mut trial.histories[self.population];
+        let (kept, path) = (&mut history.neurons[self.neuron].walker, history.paths.get_mut(self.neuron));
         let (mut walker, past) = (*kept, self.due.partition_point(|due| due.time < now));
-        if engine.cells[self.population].walk(&mut walker, &self.due[..past], now).1.is_none() {
+        if engine.cells[self.population].walk(&mut walker, &self.due[..past], now, path).1.is_none() {
             *kept = walker;
             self.due.drain(..past);
         }
@@ -93,13 +95,12 @@ pub fn run(engine: &Engine, parameters: &[Tensor], stage: &Stage, trial: &mut Tr
             let mut outer = Vec::new();
             trial.merge_arrivals(engine, parameters, population, neuron, &mut outer);
             outer.reverse();
-            let ahead = (engine.cells[population].start(), 0, None);
+            let ahead = (engine.cells[population].start(neuron), 0, None);
             members.push(Member { population, neuron, outer, in_flight: BinaryHeap::new(), due: Vec::new(), ahead });
         }
     }
 
-    let fastest =
-        stage.populations.iter().map(|&population| problem.cells[population].drift.norm()).fold(0.0, f64::max);
+    let fastest = stage.populations.iter().map(|&population| engine.cells[population].pace()).fold(0.0, f64::max);
     let windows = (4.0 * fastest * problem.duration).ceil().clamp(1.0, MAX_WINDOWS) as u32;
     for window in 1..=windows {
         let end = problem.duration * (f64::from(window) / f64::from(windows));

@@ -1,6 +1,6 @@
 //! One trial forward. Outside cycles each neuron is simulated alone, from its merged arrivals.
 
-use super::cells::{Arrival, Knot, Walker};
+use super::cells::{Arrival, Cells, Knot, Path, Walker};
 use super::{Engine, cycle};
 use crate::Result;
 use crate::data::{Batch, Spikes};
@@ -9,6 +9,8 @@ use crate::train::{Outcome, Tensor};
 
 #[derive(Default)]
 pub struct Trial {
+    /// Whether running it fills the histories' paths.
+    pub keeps_paths: bool,
     pub input: Spikes,
     /// By population.
     pub histories: Vec<History>,
@@ -19,6 +21,8 @@ pub struct Trial {
 #[derive(Default)]
 pub struct History {
     pub neurons: Vec<Neuron>,
+    /// By neuron, or empty.
+    pub paths: Vec<Path>,
     /// All its spikes, with neurons for channels.
     pub spikes: Spikes,
     pub grazing: usize,
@@ -36,12 +40,13 @@ impl Neuron {
 }
 
 impl History {
-    fn restart(&mut self, size: usize, walker: Walker) {
-        self.neurons.resize_with(size, || Neuron { knots: Vec::new(), walker });
-        for neuron in &mut self.neurons {
+    fn restart(&mut self, cells: &dyn Cells, size: usize, keeps_paths: bool) {
+        self.neurons.resize_with(size, || Neuron { knots: Vec::new(), walker: cells.start(0) });
+        for (index, neuron) in self.neurons.iter_mut().enumerate() {
             neuron.knots.clear();
-            neuron.walker = walker;
+            neuron.walker = cells.start(index);
         }
+        self.paths.resize_with(if keeps_paths { size } else { 0 }, Path::default);
         self.spikes.clear();
         self.grazing = 0;
     }
@@ -70,7 +75,7 @@ impl Trial {
         batch.read(position, &mut self.input);
         self.histories.resize_with(engine.cells.len(), History::default);
         for (index, history) in self.histories.iter_mut().enumerate() {
-            history.restart(problem.network.populations[index].size, engine.cells[index].start());
+            history.restart(&*engine.cells[index], problem.network.populations[index].size, self.keeps_paths);
         }
         for stage in &problem.stages {
             if stage.inner.is_empty() {
@@ -78,11 +83,17 @@ impl Trial {
             } else {
                 cycle::run(engine, parameters, stage, self)?;
             }
+            for &population in &stage.populations {
+                let is_lost = |neuron: &Neuron| !neuron.walker.state.iter().sum::<f64>().is_finite();
+                if let Some(neuron) = self.histories[population].neurons.iter().position(is_lost) {
+                    return Err(problem.systems[population].diverged("state", neuron));
+                }
+            }
         }
 
         let output = problem.network.output;
         let measure = |neuron: &Neuron| match (problem.integral_scale(), problem.loss.measure()) {
-            (Some(scale), _) => scale * neuron.walker.state[problem.cells[output].integral()],
+            (Some(scale), _) => scale * neuron.walker.state[problem.integral()],
             (None, Measure::Max) => neuron.walker.peak.voltage,
             (None, _) => neuron.spikes().next().unwrap_or(problem.duration),
         };
@@ -129,19 +140,17 @@ impl Trial {
             self.merge_arrivals(engine, parameters, population, neuron, arrivals);
             let history = &mut self.histories[population];
             let mut waiting = &arrivals[..];
-            while let (taken, Some(knot)) = cells.walk(&mut history.neurons[neuron].walker, waiting, problem.duration) {
+            while let (taken, Some(knot)) = cells.walk(
+                &mut history.neurons[neuron].walker,
+                waiting,
+                problem.duration,
+                history.paths.get_mut(neuron),
+            ) {
                 waiting = &waiting[taken..];
                 history.record(neuron, knot);
                 problem.check_spikes(super::BUDGET, population, history.spikes.times.len())?;
             }
         }
         Ok(())
-    }
-}
-
-impl Arrival {
-    /// Times are not negative, so their bits sort as they do.
-    pub fn order(&self) -> u64 {
-        self.time.abs().to_bits()
     }
 }

@@ -5,12 +5,16 @@ mod cells;
 mod cycle;
 mod flow;
 mod forward;
+mod general;
+mod linear;
 mod watch;
 
 use rayon::prelude::*;
 
-use self::cells::{Cells, LinearCells};
+use self::cells::Cells;
 use self::forward::Trial;
+use self::general::GeneralCells;
+use self::linear::LinearCells;
 use super::{Problem, SpikeBudget};
 use crate::Result;
 use crate::data::Batch;
@@ -39,17 +43,16 @@ pub struct ExactEventProp {
 
 impl ExactEventProp {
     pub fn new(problem: Problem) -> Self {
-        let cells = (0..problem.cells.len())
-            .map(|index| -> Box<dyn Cells> {
-                for_shape!(problem.cells[index].shape, LinearCells::new(&problem, index))
+        let cells = (problem.cells.iter().enumerate())
+            .map(|(index, cell)| -> Box<dyn Cells> {
+                match cell {
+                    Some(cell) => for_shape!(cell.shape, LinearCells::new(&problem, index, cell)),
+                    None => Box::new(GeneralCells::new(&problem, index)),
+                }
             })
             .collect();
         Self { engine: Engine { problem, cells }, trials: Vec::new(), chunks: Vec::new() }
     }
-}
-
-impl Rule for ExactEventProp {
-    fn load(&mut self, _: &[Tensor]) {}
 
     fn forward(&mut self, parameters: &[Tensor], batch: &Batch) -> Result<Report> {
         let engine = &self.engine;
@@ -66,21 +69,43 @@ impl Rule for ExactEventProp {
         Ok(Report { outcomes, activity })
     }
 
-    fn backward(&mut self, parameters: &[Tensor], report: &Report, gradients: &mut [Tensor]) {
+    fn backward(
+        &mut self,
+        parameters: &[Tensor],
+        batch: &Batch,
+        report: &Report,
+        gradients: &mut [Tensor],
+    ) -> Result<()> {
         let (engine, samples) = (&self.engine, self.trials.len());
         let push = |(population, activity)| engine.problem.activity_push(population, activity, samples);
         let pushes: Vec<_> = report.activity.iter().enumerate().map(push).collect();
         let length = samples.div_ceil(MAX_CHUNKS).max(MIN_CHUNK);
         self.chunks.resize_with(samples.div_ceil(length), || backward::Chunk::new(parameters));
-        (self.chunks.par_iter_mut().zip(self.trials.par_chunks(length)))
-            .for_each(|(chunk, trials)| chunk.differentiate(engine, parameters, &pushes, trials));
+        let pass = backward::Pass { engine, parameters, batch, pushes: &pushes };
+        (self.chunks.par_iter_mut().zip(self.trials.par_chunks(length)).enumerate())
+            .try_for_each(|(index, (chunk, trials))| chunk.differentiate(&pass, index * length, trials))?;
         for (tensor, gradient) in gradients.iter_mut().enumerate() {
             gradient.fill(0.0);
             self.chunks.iter().for_each(|chunk| *gradient += &chunk.gradients[tensor]);
         }
+        Ok(())
+    }
+}
+
+impl Rule for ExactEventProp {
+    fn load(&mut self, parameters: &[Tensor]) -> Result<()> {
+        self.engine.cells.iter_mut().try_for_each(|cells| cells.load(parameters))
     }
 
-    fn raster(&self, trial: usize, population: usize) -> Raster {
-        self.trials[trial].histories[population].neurons.iter().map(|neuron| neuron.spikes().collect()).collect()
+    fn run(&mut self, parameters: &[Tensor], batch: &Batch, gradients: Option<&mut [Tensor]>) -> Result<Report> {
+        let report = self.forward(parameters, batch)?;
+        gradients.map_or(Ok(()), |gradients| self.backward(parameters, batch, &report, gradients))?;
+        Ok(report)
+    }
+
+    fn rasters(&mut self, _: &Batch) -> Result<Vec<Vec<Raster>>> {
+        let raster =
+            |history: &forward::History| history.neurons.iter().map(|neuron| neuron.spikes().collect()).collect();
+        Ok(self.trials.iter().map(|trial| trial.histories.iter().map(raster).collect()).collect())
     }
 }

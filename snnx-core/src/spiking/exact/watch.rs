@@ -8,7 +8,7 @@ use super::flow::Flow;
 use crate::model::{Linear, dot};
 
 /// How near to zero `φ` must come, relative to the size of its terms.
-const TOLERANCE: f64 = 1e-14;
+pub const TOLERANCE: f64 = 1e-14;
 /// An unstable model's bounds are kept only until it has grown this much.
 const MAX_GROWTH: f64 = 100.0;
 
@@ -44,6 +44,13 @@ impl<const N: usize> Envelope<N> {
     fn at(&self, x: &[f64; N]) -> f64 {
         (0..N).fold(self.offset, |sum, k| sum + x[k] * if x[k] > 0.0 { self.greatest[k] } else { self.least[k] })
     }
+}
+
+/// When `slope t + ½ bend t²` reaches `gap`.
+#[inline(always)]
+pub fn safe_step(gap: f64, slope: f64, bend: f64) -> f64 {
+    let root = (slope * slope + 2.0 * bend * gap).sqrt();
+    if slope > 0.0 { 2.0 * gap / (slope + root) } else { (root - slope) / bend }
 }
 
 impl<const N: usize> Watch<N> {
@@ -82,8 +89,7 @@ impl<const N: usize> Watch<N> {
             let reach = left.min(self.horizon);
             let mut step = reach;
             if reach * (slope + 0.5 * bend * reach) >= gap && self.value.at(state) >= level {
-                let root = (slope * slope + 2.0 * bend * gap).sqrt();
-                let safe = if slope > 0.0 { 2.0 * gap / (slope + root) } else { (root - slope) / bend };
+                let safe = safe_step(gap, slope, bend);
                 // A state that has overflowed gives no step. It runs on, and the loss or the gradient shows it.
                 if safe > 0.0 {
                     step = safe.min(reach);

@@ -11,13 +11,17 @@ use rayon::prelude::*;
 
 use super::blocks::Sums;
 use super::forward::Trial;
-use super::{Engine, LANES, Stepped, cycle, in_task};
-use crate::spiking::{Network, Source};
+use super::general::Unwound;
+use super::{Engine, LANES, Neurons, in_task, lockstep};
+use crate::Result;
+use crate::spiking::{Network, Source, Stage};
 use crate::train::{Report, Tensor};
 
 /// Each block keeps its own share of every source spike's error until they are added up.
 /// Trials go in waves whose shares take at most about this many floats for each thread. Their size changes no result.
 const WAVE_FLOATS: usize = 1 << 20;
+/// Where a stage's sensitivities are stored whole, a wave has this many trials for each thread.
+const STORED_TRIALS: usize = 4;
 
 /// A projection that the backward pass has to follow.
 struct Inlet {
@@ -37,8 +41,9 @@ struct Gathered {
 }
 
 struct Target {
-    /// Whether the sums are of `g` and its change, not of `g` at two steps.
-    is_fine: bool,
+    population: usize,
+    /// The sums of all [`Unwound`]s.
+    by_model: Vec<f64>,
     inlets: Vec<Inlet>,
     /// By block and inlet.
     gathered: Vec<Vec<Gathered>>,
@@ -47,6 +52,8 @@ struct Target {
 pub struct Backward {
     /// By population.
     targets: Vec<Target>,
+    /// For the present wave, by trial and member of the stage.
+    unwound: Vec<Unwound>,
 }
 
 impl Backward {
@@ -66,18 +73,18 @@ impl Backward {
                 sums: vec![Sums::default(); network.size_of(inlet.from)],
                 errors: Vec::new(),
             };
-            let is_fine = Stepped::new(&engine.problem.cells[population], &engine.clock).is_fine;
             Target {
-                is_fine,
+                population,
+                by_model: Vec::new(),
                 gathered: vec![inlets.iter().map(empty).collect(); engine.block_count(population)],
                 inlets,
             }
         };
-        Self { targets: (0..network.populations.len()).map(target).collect() }
+        Self { targets: (0..network.populations.len()).map(target).collect(), unwound: Vec::new() }
     }
 
     /// Adds the trials to the sums.
-    pub fn run(&mut self, engine: &Engine, trials: &mut [Trial], report: &Report) {
+    pub fn run(&mut self, engine: &Engine, trials: &mut [Trial], report: &Report) -> Result<()> {
         let push = |(population, activity)| {
             engine
                 .problem
@@ -89,33 +96,52 @@ impl Backward {
         let pushes: Vec<Vec<f32>> = report.activity.iter().enumerate().map(push).collect();
         trials.par_iter_mut().for_each(|trial| trial.seed_errors(engine));
         for stage in engine.problem.stages.iter().rev() {
-            if !stage.inner.is_empty() {
-                (trials.par_iter_mut().with_max_len(1)).for_each(|trial| {
-                    in_task(|scratch| cycle::backward(engine, stage, trial, &pushes, &mut scratch.cycle))
-                });
+            let length =
+                if engine.has_general(stage) { STORED_TRIALS * rayon::current_num_threads() } else { trials.len() };
+            trials.chunks_mut(length).try_for_each(|wave| self.run_stage(engine, stage, wave, &pushes))?;
+        }
+        Ok(())
+    }
+
+    fn run_stage(&mut self, engine: &Engine, stage: &Stage, trials: &mut [Trial], pushes: &[Vec<f32>]) -> Result<()> {
+        let members = stage.populations.len();
+        self.unwound.resize_with(self.unwound.len().max(members * trials.len()), Unwound::default);
+        if !stage.inner.is_empty() || engine.has_general(stage) {
+            (trials.par_iter_mut().zip(self.unwound.par_chunks_mut(members)).with_max_len(1)).try_for_each(
+                |(trial, unwound)| {
+                    in_task(|scratch| lockstep::backward(engine, stage, trial, pushes, unwound, scratch))
+                },
+            )?;
+        }
+        for (member, &population) in stage.populations.iter().enumerate() {
+            let target = &mut self.targets[population];
+            let unwound: Vec<_> = self.unwound[member..].iter().step_by(members).take(trials.len()).collect();
+            for Unwound { sums, .. } in unwound.iter().filter(|_| engine.problem.cells[population].is_none()) {
+                target.by_model.resize(sums.len(), 0.0);
+                target.by_model.iter_mut().zip(sums).for_each(|(total, sum)| *total += sum);
             }
-            for &population in &stage.populations {
-                let target = &mut self.targets[population];
-                let returning = || target.inlets.iter().filter(|inlet| inlet.returns_to.is_some());
-                let spikes =
-                    |trial: &Trial| returning().map(|inlet| trial.spikes_of(inlet.from).steps().len()).sum::<usize>();
-                let floats = trials.iter().map(spikes).sum::<usize>() * target.gathered.len();
-                for wave in
-                    trials.chunks_mut(trials.len().div_ceil(floats / (WAVE_FLOATS * rayon::current_num_threads()) + 1))
-                {
-                    target.gather(engine, population, wave, &pushes);
-                    target.return_errors(engine, wave);
-                }
+            let returning = || target.inlets.iter().filter(|inlet| inlet.returns_to.is_some());
+            let spikes =
+                |trial: &Trial| returning().map(|inlet| trial.spikes_of(inlet.from).steps().len()).sum::<usize>();
+            let floats = trials.iter().map(spikes).sum::<usize>() * target.gathered.len();
+            let length = trials.len().div_ceil(floats / (WAVE_FLOATS * rayon::current_num_threads()) + 1);
+            for (wave, unwound) in trials.chunks_mut(length).zip(unwound.chunks(length)) {
+                target.gather(engine, wave, unwound, pushes);
+                target.return_errors(engine, wave);
             }
         }
+        Ok(())
     }
 
     /// Turns the sums into gradients, and clears them.
     pub fn drain(&mut self, engine: &Engine, parameters: &[Tensor], gradients: &mut [Tensor]) {
         const LAYOUT: &str = "tensors are in standard layout";
         let steps_per_ms = f64::from(engine.clock.steps_per_ms);
-        for Target { is_fine, inlets, gathered } in &mut self.targets {
-            let overlap = f32::from(!*is_fine);
+        for Target { population, by_model, inlets, gathered } in &mut self.targets {
+            if let Neurons::General(cells) = &engine.neurons[*population] {
+                cells.differentiate(parameters, &std::mem::take(by_model), gradients);
+            }
+            let overlap = f32::from(!is_fine(engine, *population));
             for (index, inlet) in inlets.iter().enumerate() {
                 let tensors = [Network::weight_tensor(inlet.projection), Network::delay_tensor(inlet.projection)];
                 let weights = &parameters[tensors[0]];
@@ -144,9 +170,17 @@ impl Backward {
     }
 }
 
+/// Whether a population's sums are of `g` and its change, not of `g` at two steps.
+fn is_fine(engine: &Engine, population: usize) -> bool {
+    match &engine.neurons[population] {
+        Neurons::Linear(cells) => cells.is_fine(),
+        Neurons::General(cells) => cells.is_fine,
+    }
+}
+
 impl Target {
-    fn gather(&mut self, engine: &Engine, population: usize, wave: &[Trial], pushes: &[Vec<f32>]) {
-        let inlets = &self.inlets;
+    fn gather(&mut self, engine: &Engine, wave: &[Trial], unwound: &[&Unwound], pushes: &[Vec<f32>]) {
+        let (inlets, population) = (&self.inlets, self.population);
         if inlets.is_empty() {
             return;
         }
@@ -155,16 +189,19 @@ impl Target {
         self.gathered.par_chunks_mut(run).with_max_len(1).enumerate().for_each(|(task, blocks)| {
             in_task(|scratch| {
                 let sensitivity = &mut scratch.sensitivity;
-                sensitivity.resize(engine.spans[population], self.is_fine);
+                sensitivity.resize(engine.spans[population], is_fine(engine, population));
                 let mut slots = vec![0..0; inlets.len()];
-                for trial in wave {
+                for (trial, unwound) in wave.iter().zip(unwound) {
                     let feedback = trial.feedback(engine, population, pushes);
                     for (slots, inlet) in slots.iter_mut().zip(inlets) {
                         *slots = slots.end..slots.end + trial.spikes_of(inlet.from).steps().len();
                     }
                     for (block, gathered) in (task * run..).zip(&mut *blocks) {
                         let synapses = |inlet: &Inlet| &engine.blocks[inlet.projection][block];
-                        engine.cells[population].rewind(engine.level, block, &feedback, sensitivity);
+                        match &engine.neurons[population] {
+                            Neurons::Linear(cells) => cells.rewind(engine.level, block, &feedback, sensitivity),
+                            Neurons::General(cells) => unwound.fill(cells, engine.level, block, sensitivity),
+                        }
                         if inlets.iter().any(|inlet| synapses(inlet).needs_transpose(sensitivity)) {
                             sensitivity.transpose(engine.level);
                         }

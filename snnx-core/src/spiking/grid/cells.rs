@@ -1,4 +1,4 @@
-//! What the grid engine asks of a population's neurons, a block of 8 at a time.
+//! What the grid engine asks of a population's neurons.
 
 use std::ops::Range;
 
@@ -7,6 +7,7 @@ use fearless_simd::Level;
 use super::log::{History, Log};
 use super::sensitivity::Sensitivity;
 use super::{LANES, Lanes};
+use crate::Result;
 use crate::model::MAX_STATE;
 
 /// Outside cycles this many blocks are stepped side by side, so that none waits for its own last result.
@@ -62,9 +63,8 @@ pub struct Feedback<'a> {
     pub pushes: &'a [f32],
 }
 
+/// Linear neurons that are all alike, a block of 8 at a time.
 pub trait Cells: Send + Sync {
-    fn start(&self) -> BlockState;
-
     /// Runs the blocks from number `first` on through the whole trial, and returns their final states.
     /// Replaces entry `n` of each one's drive with its voltage after step `n`.
     fn run(
@@ -76,26 +76,40 @@ pub trait Cells: Send + Sync {
         log: &mut Log,
     ) -> [BlockState; GROUP];
 
-    /// Takes all blocks through one step.
-    fn step(
-        &self,
-        level: Level,
-        step: u32,
-        blocks: &mut [BlockState],
-        drive: &[Lanes],
-        recent: &mut Recent,
-        log: &mut Log,
-    );
-
-    /// A block's adjoint at the end of the trial.
-    fn end(&self, block: usize, feedback: &Feedback) -> BlockAdjoint;
-
     /// Runs a block back through the whole trial, and fills `sensitivity`.
     fn rewind(&self, level: Level, block: usize, feedback: &Feedback, sensitivity: &mut Sensitivity);
 
-    /// Takes all blocks back through one step `n`, and writes `g[n + 1] - g[n]` to `differences`.
-    fn step_back(&self, level: Level, blocks: &mut [BlockAdjoint], differences: &mut [Lanes]);
+    /// See [`Stepped::is_fine`](super::Stepped).
+    fn is_fine(&self) -> bool;
 
-    /// Takes the blocks back across the given `events` of the log.
-    fn cross(&self, level: Level, blocks: &mut [BlockAdjoint], events: Range<usize>, feedback: &Feedback);
+    fn stepping(&self, level: Level) -> Box<dyn Forward + '_>;
+
+    fn rewinding(&self, level: Level, feedback: &Feedback) -> Box<dyn Backward + '_>;
+}
+
+/// All neurons of a population, going through a trial a step at a time.
+pub trait Forward {
+    /// Takes step number `step`. Neurons that are not linear and alike replace their drive with their voltage.
+    fn step(&mut self, step: u32, drive: &mut [f32], recent: &mut Recent, log: &mut Log);
+
+    fn variables(&self) -> usize;
+
+    /// Part of the present state, which is that after `steps`.
+    fn value(&self, steps: u32, variable: usize, neuron: usize) -> f32;
+}
+
+/// The same, going back.
+pub trait Backward {
+    /// The slot of the spike that a neuron crosses next.
+    fn next_slot(&self, neuron: usize) -> usize;
+
+    /// Crosses the given `events` of the log, which are of one step.
+    fn cross(&mut self, events: Range<usize>, feedback: &Feedback);
+
+    /// Goes back through step `n`, and writes `g[n + 1] - g[n]` to `differences`.
+    fn step_back(&mut self, n: u32, differences: &mut [f32]);
+
+    fn finish(&mut self) -> Result<()> {
+        Ok(())
+    }
 }

@@ -9,7 +9,7 @@ use crate::model::{Affine, Cell, MAX_STATE, dot};
 pub const MAX_STEPS: u32 = 1_000_000;
 
 /// Below this share of the fastest time constant, a step is fine.
-const FINE: f64 = 1.0 / 64.0;
+pub const FINE: f64 = 1.0 / 64.0;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Clock {

@@ -1,12 +1,12 @@
-//! One trial forward. Outside cycles each block of neurons runs through the whole trial alone.
+//! One trial forward. Outside cycles each block of linear and alike neurons runs through the whole trial alone.
 
-use super::cells::{BlockState, Feedback, GROUP};
-use super::log::{Event, EventKind, History, Log};
-use super::{Engine, LANES, Lanes, Scratch, SpikeTable, cycle};
+use super::cells::{Cells, Feedback, GROUP};
+use super::log::History;
+use super::{Engine, LANES, Lanes, Neurons, Scratch, SpikeTable, lockstep, peaks};
 use crate::Result;
 use crate::data::Batch;
 use crate::model::{Cell, VOLTAGE};
-use crate::spiking::{Measure, Source};
+use crate::spiking::{Measure, Source, Stage};
 use crate::train::Outcome;
 
 #[derive(Default)]
@@ -34,10 +34,17 @@ impl Trial {
         self.histories.resize_with(network.populations.len(), borrow);
 
         for stage in &problem.stages {
-            if stage.inner.is_empty() {
-                self.run_population(engine, stage.populations[0], scratch)?;
-            } else {
-                cycle::forward(engine, stage, self, scratch)?;
+            let first = stage.populations[0];
+            match (&engine.neurons[first], &problem.cells[first]) {
+                (Neurons::Linear(cells), Some(cell)) if stage.inner.is_empty() => {
+                    self.run_blocks(engine, first, &**cells, cell, scratch)?;
+                }
+                _ => self.run_together(engine, stage, scratch)?,
+            }
+            for &population in &stage.populations {
+                let history = &mut self.histories[population];
+                history.tabulate(network.populations[population].size);
+                problem.check_spikes(super::BUDGET, population, history.spikes.steps().len())?;
             }
         }
 
@@ -79,8 +86,23 @@ impl Trial {
         }
     }
 
-    fn run_population(&mut self, engine: &Engine, population: usize, scratch: &mut Scratch) -> Result<()> {
-        let (problem, cells) = (&engine.problem, &engine.cells[population]);
+    fn run_together(&mut self, engine: &Engine, stage: &Stage, scratch: &mut Scratch) -> Result<()> {
+        let mut logs: Vec<_> = stage.populations.iter().map(|&k| std::mem::take(&mut self.histories[k].log)).collect();
+        let measures = lockstep::forward(engine, stage, self, &mut logs, scratch, false)?;
+        self.measures.extend(measures);
+        stage.populations.iter().zip(logs).for_each(|(&population, log)| self.histories[population].log = log);
+        Ok(())
+    }
+
+    fn run_blocks(
+        &mut self,
+        engine: &Engine,
+        population: usize,
+        cells: &dyn Cells,
+        cell: &Cell,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let (problem, system) = (&engine.problem, &engine.problem.systems[population]);
         let Scratch { drives, recent, .. } = scratch;
         for first in (0..engine.block_count(population)).step_by(GROUP) {
             // A last group that is not full runs spare blocks without input, and ignores them.
@@ -90,33 +112,34 @@ impl Trial {
             }
             let log = &mut self.histories[population].log;
             let states = cells.run(engine.level, first, drives.each_mut().map(|drive| &mut drive[..]), recent, log);
-            if population == problem.network.output && problem.loss.measure() == Measure::Max {
-                for (block, voltages) in blocks.clone().zip(&*drives) {
-                    let live = LANES.min(problem.network.populations[population].size - block * LANES);
-                    let voltages = &voltages[..engine.clock.steps as usize];
-                    self.measures.extend(log_peaks(&problem.cells[population], block, live, voltages, log));
+            for ((block, end), voltages) in blocks.zip(&states).zip(&*drives) {
+                let live = LANES.min(system.size - block * LANES);
+                if let Some(lane) = (0..live).find(|&lane| end.state.iter().any(|values| !values[lane].is_finite())) {
+                    return Err(system.diverged("state", block * LANES + lane));
+                }
+                match (problem.measure_of(population), problem.integral_scale()) {
+                    (Some(_), Some(scale)) => {
+                        self.measures.extend(end.state[cell.integral()].map(|sum| scale as f32 * sum))
+                    }
+                    (Some(Measure::Max), None) => {
+                        let (start, voltages) =
+                            ([cell.start[VOLTAGE] as f32; LANES], &voltages[..engine.clock.steps as usize]);
+                        self.measures.extend(peaks::log_block(
+                            start,
+                            block,
+                            live,
+                            voltages,
+                            2 * cell.shape.neuron,
+                            log,
+                        ));
+                    }
+                    _ => {}
                 }
             }
-            self.read_integrals(engine, population, &states[..blocks.len()]);
             // A hold makes two events of a spike, and this is only an early exit.
-            problem.check_spikes(super::BUDGET, population, self.histories[population].log.events.len() / 2)?;
+            problem.check_spikes(super::BUDGET, population, log.events.len() / 2)?;
         }
-        self.finish_population(engine, population)
-    }
-
-    /// Takes the measures from the final states of the next blocks, if the loss reads them there.
-    pub fn read_integrals(&mut self, engine: &Engine, population: usize, states: &[BlockState]) {
-        let problem = &engine.problem;
-        if let Some(scale) = problem.integral_scale().filter(|_| population == problem.network.output) {
-            let integrals = states.iter().flat_map(|block| block.state[problem.cells[population].integral()]);
-            self.measures.extend(integrals.map(|integral| scale as f32 * integral));
-        }
-    }
-
-    pub fn finish_population(&mut self, engine: &Engine, population: usize) -> Result<()> {
-        let history = &mut self.histories[population];
-        history.tabulate(engine.problem.network.populations[population].size);
-        engine.problem.check_spikes(super::BUDGET, population, history.spikes.steps().len())
+        Ok(())
     }
 
     /// Starts the backward pass: only a loss on first spikes gives a spike an error of its own.
@@ -140,32 +163,4 @@ impl Trial {
             pushes: &pushes[population],
         }
     }
-}
-
-/// Finds each lane's highest voltage, given those after each step.
-///
-/// Its derivative is shared between that step and the next by the slopes on either side. Where an
-/// inhibitory arrival made the peak, the arrival then gets its due for moving it.
-fn log_peaks(cell: &Cell, block: usize, live: usize, voltages: &[Lanes], log: &mut Log) -> Lanes {
-    let start = cell.start[VOLTAGE] as f32;
-    let (mut peaks, mut steps) = ([start; LANES], [0; LANES]);
-    for (step, voltages) in (1..).zip(voltages) {
-        for lane in 0..LANES {
-            steps[lane] = if voltages[lane] > peaks[lane] { step } else { steps[lane] };
-            peaks[lane] = peaks[lane].max(voltages[lane]);
-        }
-    }
-    for (lane, step) in steps.into_iter().enumerate().take(live) {
-        let at = |step: u32| step.checked_sub(1).map_or(start, |after| voltages[after as usize][lane]);
-        let later = (step > 0 && (step as usize) < voltages.len()).then(|| {
-            let (rise, fall) = (at(step) - at(step - 1), at(step) - at(step + 1));
-            rise / (rise + fall)
-        });
-        for (step, share) in (step..).zip([1.0 - later.unwrap_or(0.0)].into_iter().chain(later)) {
-            log.events.push(Event { step, block: block as u16, lane: lane as u8, kind: EventKind::Peak });
-            log.values.extend(std::iter::repeat_n(share, 2 * cell.shape.neuron));
-        }
-    }
-    // `max` skips a NaN, which the last voltage still shows.
-    std::array::from_fn(|lane| peaks[lane] + 0.0 * voltages[voltages.len() - 1][lane])
 }

@@ -32,7 +32,7 @@ impl Event {
 #[derive(Clone, Debug, Default)]
 pub struct Log {
     pub events: Vec<Event>,
-    /// For each event, the numbers of its jump; for a peak, its share in each place.
+    /// For each event of linear and alike neurons, the numbers of its jump. For a peak, its share in each place.
     pub values: Vec<f32>,
     pub grazing: usize,
 }

@@ -7,17 +7,19 @@ mod backward;
 mod blocks;
 mod cells;
 mod clock;
-mod cycle;
 mod forward;
+mod general;
 mod groups;
 mod linear;
+mod lockstep;
 mod log;
+mod peaks;
 mod prefetch;
 mod rows;
 mod sensitivity;
 mod table;
 #[cfg(test)]
-mod twins;
+pub(crate) mod twins;
 
 use std::cell::RefCell;
 
@@ -28,11 +30,12 @@ use self::blocks::SynapseBlock;
 use self::cells::{Cells, GROUP, Recent};
 pub use self::clock::{Clock, MAX_STEPS, Step, Stepped};
 use self::forward::Trial;
+use self::general::GeneralCells;
 use self::linear::LinearCells;
 use self::rows::{Quanta, SynapseRows};
 use self::sensitivity::Sensitivity;
 pub use self::table::SpikeTable;
-use super::{Network, Problem, SpikeBudget};
+use super::{Network, Problem, SpikeBudget, Stage};
 use crate::Result;
 use crate::data::{Batch, Spikes};
 use crate::denormals::FlushDenormals;
@@ -47,13 +50,18 @@ pub const MAX_NEURONS: usize = LANES << 16;
 
 const BUDGET: SpikeBudget = SpikeBudget { per_batch: 1 << 26, per_trial: usize::MAX };
 
+enum Neurons {
+    Linear(Box<dyn Cells>),
+    General(Box<GeneralCells>),
+}
+
 /// What all trials share.
 struct Engine {
     problem: Problem,
     clock: Clock,
     level: Level,
     /// By population.
-    cells: Vec<Box<dyn Cells>>,
+    neurons: Vec<Neurons>,
     /// By projection and block of targets.
     blocks: Vec<Vec<SynapseBlock>>,
     /// By projection, for those inside a cycle.
@@ -68,6 +76,10 @@ impl Engine {
     fn block_count(&self, population: usize) -> usize {
         self.problem.network.populations[population].size.div_ceil(LANES)
     }
+
+    fn has_general(&self, stage: &Stage) -> bool {
+        stage.populations.iter().any(|&population| self.problem.cells[population].is_none())
+    }
 }
 
 /// One thread's working memory. No result depends on what it held before.
@@ -79,7 +91,7 @@ struct Scratch {
     recent: Recent,
     logs: Vec<log::Log>,
     sensitivity: Sensitivity,
-    cycle: cycle::Scratch,
+    lockstep: lockstep::Scratch,
 }
 
 /// Runs a task, which must not start others, with this thread's memory and the engine's floating-point mode.
@@ -103,9 +115,10 @@ impl GridEventProp {
 
     fn at_level(problem: Problem, dt: f64, level: Level) -> Self {
         let (clock, network) = (Clock::new(problem.duration, dt), &problem.network);
-        let cells = (0..problem.cells.len())
-            .map(|index| -> Box<dyn Cells> {
-                for_shape!(problem.cells[index].shape, LinearCells::new(&problem, index, &clock))
+        let neurons = (problem.cells.iter().zip(&problem.systems).enumerate())
+            .map(|(index, (cell, system))| match cell {
+                Some(cell) => Neurons::Linear(for_shape!(cell.shape, LinearCells::new(&problem, index, cell, &clock))),
+                None => Neurons::General(Box::new(GeneralCells::new(system, &clock, problem.slope_floor))),
             })
             .collect();
         let blocks = (network.projections.iter())
@@ -113,14 +126,14 @@ impl GridEventProp {
             .collect();
         let rows =
             (0..network.projections.len()).map(|index| problem.is_inner(index).then(SynapseRows::default)).collect();
-        let engine = Engine { quanta: Vec::new(), spans: Vec::new(), problem, clock, level, cells, blocks, rows };
+        let engine = Engine { quanta: Vec::new(), spans: Vec::new(), problem, clock, level, neurons, blocks, rows };
         Self { backward: backward::Backward::new(&engine), engine, trials: Vec::new() }
     }
 }
 
 impl Rule for GridEventProp {
-    fn load(&mut self, parameters: &[Tensor]) {
-        let Engine { problem, clock, level, blocks, rows, quanta, spans, .. } = &mut self.engine;
+    fn load(&mut self, parameters: &[Tensor]) -> Result<()> {
+        let Engine { problem, clock, level, neurons, blocks, rows, quanta, spans } = &mut self.engine;
         let inner_weights = |population| {
             let inner = problem.network.incoming(population).filter(|&(index, _)| rows[index].is_some());
             Quanta::new(*level, inner.map(|(index, _)| &parameters[Network::weight_tensor(index)]))
@@ -141,9 +154,13 @@ impl Rule for GridEventProp {
                 blocks[index].iter().map(SynapseBlock::longest).fold(spans[projection.to], usize::max);
         }
         spans.iter_mut().for_each(|longest| *longest += clock.steps as usize + 2);
+        neurons.iter_mut().try_for_each(|neurons| match neurons {
+            Neurons::General(cells) => cells.load(parameters),
+            Neurons::Linear(_) => Ok(()),
+        })
     }
 
-    fn forward(&mut self, _: &[Tensor], batch: &Batch) -> Result<Report> {
+    fn run(&mut self, parameters: &[Tensor], batch: &Batch, gradients: Option<&mut [Tensor]>) -> Result<Report> {
         let engine = &self.engine;
         self.trials.resize_with(batch.size(), Trial::default);
         let outcomes = (self.trials.par_iter_mut().with_max_len(1).enumerate())
@@ -155,16 +172,17 @@ impl Rule for GridEventProp {
                 activity.add_trial(history.spikes.by_neuron().map(<[u32]>::len), history.log.grazing);
             }
         }
-        Ok(Report { outcomes, activity })
+        let report = Report { outcomes, activity };
+        if let Some(gradients) = gradients {
+            self.backward.run(engine, &mut self.trials, &report)?;
+            self.backward.drain(engine, parameters, gradients);
+        }
+        Ok(report)
     }
 
-    fn backward(&mut self, parameters: &[Tensor], report: &Report, gradients: &mut [Tensor]) {
-        self.backward.run(&self.engine, &mut self.trials, report);
-        self.backward.drain(&self.engine, parameters, gradients);
-    }
-
-    fn raster(&self, trial: usize, population: usize) -> Raster {
+    fn rasters(&mut self, _: &Batch) -> Result<Vec<Vec<Raster>>> {
         let times = |steps: &[u32]| steps.iter().map(|&step| f64::from(step) * self.engine.clock.dt).collect();
-        self.trials[trial].histories[population].spikes.by_neuron().map(times).collect()
+        let raster = |history: &log::History| history.spikes.by_neuron().map(times).collect();
+        Ok(self.trials.iter().map(|trial| trial.histories.iter().map(raster).collect()).collect())
     }
 }

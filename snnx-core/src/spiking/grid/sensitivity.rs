@@ -61,15 +61,35 @@ impl Sensitivity {
             for (lane, vector) in vectors.iter_mut().enumerate() {
                 *vector = f32x8::from_slice(simd, &self.rows[lane * row + LEAD + index * LANES..][..LANES]);
             }
-            for _ in 0..LANES.ilog2() {
-                let before = vectors;
-                for k in 0..LANES / 2 {
-                    (vectors[2 * k], vectors[2 * k + 1]) = before[k].interleave(before[k + LANES / 2]);
-                }
-            }
-            for (vector, step) in vectors.iter().zip(tile) {
+            for (vector, step) in transposed(vectors).iter().zip(tile) {
                 vector.store_array(step);
             }
         });
     }
+
+    /// Fills the rows from their first `count` values, given for all lanes at once, and zeros.
+    #[inline(always)]
+    pub fn fill<'a>(&mut self, level: Level, count: usize, values: impl Fn(usize) -> &'a Lanes) {
+        let (row, lead) = (self.row_length(), LEAD << usize::from(self.with_changes));
+        dispatch!(level, simd => for first in (0..row - lead).step_by(LANES) {
+            let mut vectors = [f32x8::splat(simd, 0.0); LANES];
+            for (index, vector) in (first..count).zip(&mut vectors) {
+                *vector = f32x8::load_array_ref(simd, values(index));
+            }
+            for (lane, vector) in transposed(vectors).iter().enumerate() {
+                vector.store_slice(&mut self.rows[lane * row + lead + first..][..LANES]);
+            }
+        });
+    }
+}
+
+#[inline(always)]
+fn transposed<S: Simd>(mut vectors: [f32x8<S>; LANES]) -> [f32x8<S>; LANES] {
+    for _ in 0..LANES.ilog2() {
+        let before = vectors;
+        for k in 0..LANES / 2 {
+            (vectors[2 * k], vectors[2 * k + 1]) = before[k].interleave(before[k + LANES / 2]);
+        }
+    }
+    vectors
 }

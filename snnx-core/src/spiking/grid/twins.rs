@@ -12,7 +12,7 @@ use super::log::{History, Log};
 use super::rows::{InFlight, Quanta, SynapseRows, row_length};
 use super::sensitivity::{LEAD, Sensitivity};
 use super::{Clock, LANES, Lanes, SpikeTable};
-use crate::model::Configured;
+use crate::model::{Catalogue, Configured, Setting};
 use crate::random::{Stream, stream};
 use crate::spiking::{Loss, Network, Population, Problem};
 use crate::train::Tensor;
@@ -20,7 +20,7 @@ use crate::train::Tensor;
 const STEPS: usize = 150;
 const SPAN: usize = 2 * STEPS + 2;
 
-fn levels() -> Vec<Level> {
+pub fn levels() -> Vec<Level> {
     let best = Level::new();
     let mut levels = vec![best, Level::baseline()];
     #[cfg(target_arch = "x86_64")]
@@ -74,8 +74,8 @@ impl Case {
 
 /// One block of `lif` neurons with tau_mem = 10 and tau = 5.
 fn lif(refractory: f64) -> Problem {
-    let neuron = Configured { model: snnx_models::NEURONS[0], parameters: vec![10.0, 1.0] };
-    let synapse = Configured { model: snnx_models::SYNAPSES[0], parameters: vec![5.0] };
+    let (models, settings) = (Catalogue::built_in(&[snnx_models::ENTRY]), [("tau_mem", Setting::Fixed(10.0))]);
+    let [neuron, synapse] = ["lif", "exponential"].map(|name| Configured::new(models.find(name).unwrap(), &settings));
     let population = Population { name: "output".into(), size: LANES, neuron, synapse, refractory, activity: None };
     let network = Network { inputs: 1, populations: vec![population], projections: Vec::new(), output: 0 };
     Problem::new(network, Loss::DeltaMse { delta: 1.0 }, STEPS as f64, 0.05, 1).unwrap()
@@ -195,13 +195,14 @@ proptest! {
     fn neurons_match_their_twin_whole_and_step_by_step(seed: u64, hold in prop_oneof![0..5usize, 60..90usize], most in 0.9..1.5f32) {
         let mut random = stream(seed, "drive", &[]);
         let drive: Vec<Lanes> = (0..STEPS).map(|_| std::array::from_fn(|_| random.random_range(-0.7..most))).collect();
-        let cells = LinearCells::<1, 2>::new(&lif(hold as f64), 0, &Clock::new(STEPS as f64, 1.0));
+        let problem = lif(hold as f64);
+        let cells = LinearCells::<1, 2>::new(&problem, 0, problem.cells[0].as_ref().unwrap(), &Clock::new(STEPS as f64, 1.0));
         for level in levels() {
-            let (mut history, mut recent, mut stepped_log, mut stepped) = (History::default(), Recent::default(), Log::default(), [cells.start()]);
+            let (mut history, mut recent, mut stepped_log, mut stepped) = (History::default(), Recent::default(), Log::default(), cells.stepping(level));
             let mut drives: [_; GROUP] = std::array::from_fn(|_| drive.clone());
             cells.run(level, 0, drives.each_mut().map(|drive| &mut drive[..]), &mut recent, &mut history.log);
-            for step in 0..STEPS {
-                cells.step(level, step as u32, &mut stepped, &drive[step..], &mut recent, &mut stepped_log);
+            for (step, mut drive) in (0..).zip(drive.iter().copied()) {
+                stepped.step(step, &mut drive, &mut recent, &mut stepped_log);
             }
             prop_assert_eq!(&history.log.values, &stepped_log.values);
 
@@ -212,11 +213,11 @@ proptest! {
             g.resize(SPAN, false);
             (0..LANES).for_each(|lane| g.row_mut(lane).fill(9.0));
             cells.rewind(level, 0, &feedback, &mut g);
-            let mut adjoint = [cells.end(0, &feedback)];
+            let mut adjoint = cells.rewinding(level, &feedback);
             for step in (0..STEPS).rev() {
                 let [first, end] = [step, step + 1].map(|step| history.log.events.partition_point(|event| event.step as usize <= step));
-                cells.cross(level, &mut adjoint, first..end, &feedback);
-                cells.step_back(level, &mut adjoint, &mut differences[step..]);
+                adjoint.cross(first..end, &feedback);
+                adjoint.step_back(step as u32, &mut differences[step]);
             }
 
             for (lane, spikes) in history.spikes.by_neuron().enumerate() {

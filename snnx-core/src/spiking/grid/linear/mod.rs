@@ -14,11 +14,11 @@ use fearless_simd::{Level, dispatch};
 
 use self::backward::Stretches;
 use self::vectors::{Propagator, single};
-use super::cells::{BlockAdjoint, BlockState, Cells, Feedback, GROUP, Recent};
+use super::cells::{Backward, BlockAdjoint, BlockState, Cells, Feedback, Forward, GROUP, Recent};
 use super::log::Log;
 use super::sensitivity::Sensitivity;
 use super::{Clock, LANES, Lanes, Step, Stepped};
-use crate::model::{MAX_STATE, SpikeRule};
+use crate::model::{Cell, MAX_STATE, SpikeRule};
 use crate::spiking::Problem;
 
 /// The coefficients of a single step.
@@ -37,17 +37,17 @@ struct Stepper<const M: usize, const N: usize> {
 pub struct LinearCells<const M: usize, const N: usize> {
     size: usize,
     clock: Clock,
-    start: [f32; MAX_STATE],
+    start: BlockState,
     stepper: Stepper<M, N>,
     /// Free, then held.
     stretches: [Stretches<N>; 2],
     /// For an integral readout, the measure per unit of the last neuron variable.
     integral_scale: f32,
+    is_fine: bool,
 }
 
 impl<const M: usize, const N: usize> LinearCells<M, N> {
-    pub fn new(problem: &Problem, population: usize, clock: &Clock) -> Self {
-        let cell = &problem.cells[population];
+    pub fn new(problem: &Problem, population: usize, cell: &Cell, clock: &Clock) -> Self {
         let Stepped { free, held, hold, is_fine } = Stepped::new(cell, clock);
         let stepper = Stepper {
             free: Propagator::new(&free),
@@ -60,10 +60,14 @@ impl<const M: usize, const N: usize> LinearCells<M, N> {
         Self {
             size: problem.network.populations[population].size,
             clock: *clock,
-            start: single(&cell.start),
+            start: BlockState {
+                state: single::<MAX_STATE>(&cell.start).map(|value| [value; LANES]),
+                release: [0.0; LANES],
+            },
             stepper,
             stretches: [free, held].map(|step| Stretches::new(&step, &cell.arrival, is_fine)),
             integral_scale: problem.integral_scale().unwrap_or(0.0) as f32,
+            is_fine,
         }
     }
 }
@@ -80,10 +84,6 @@ macro_rules! specialised {
 }
 
 impl<const M: usize, const N: usize> Cells for LinearCells<M, N> {
-    fn start(&self) -> BlockState {
-        BlockState { state: self.start.map(|value| [value; LANES]), release: [0.0; LANES] }
-    }
-
     fn run(
         &self,
         level: Level,
@@ -92,25 +92,9 @@ impl<const M: usize, const N: usize> Cells for LinearCells<M, N> {
         recent: &mut Recent,
         log: &mut Log,
     ) -> [BlockState; GROUP] {
-        let mut blocks = [self.start(); GROUP];
+        let mut blocks = [self.start; GROUP];
         specialised!(self.run_group(level, first, &mut blocks, drives, recent, log));
         blocks
-    }
-
-    fn step(
-        &self,
-        level: Level,
-        step: u32,
-        blocks: &mut [BlockState],
-        drive: &[Lanes],
-        recent: &mut Recent,
-        log: &mut Log,
-    ) {
-        specialised!(self.step_blocks(level, step, blocks, drive, recent, log));
-    }
-
-    fn end(&self, block: usize, feedback: &Feedback) -> BlockAdjoint {
-        self.final_adjoint(block, feedback)
     }
 
     fn rewind(&self, level: Level, block: usize, feedback: &Feedback, sensitivity: &mut Sensitivity) {
@@ -121,11 +105,53 @@ impl<const M: usize, const N: usize> Cells for LinearCells<M, N> {
         }
     }
 
-    fn step_back(&self, level: Level, blocks: &mut [BlockAdjoint], differences: &mut [Lanes]) {
-        specialised!(self.step_blocks_back(level, blocks, differences));
+    fn is_fine(&self) -> bool {
+        self.is_fine
     }
 
-    fn cross(&self, level: Level, blocks: &mut [BlockAdjoint], events: Range<usize>, feedback: &Feedback) {
-        dispatch!(level, _ => self.cross_events(blocks, events, feedback));
+    fn stepping(&self, level: Level) -> Box<dyn Forward + '_> {
+        Box::new(Blocks { cells: self, level, blocks: vec![self.start; self.size.div_ceil(LANES)] })
+    }
+
+    fn rewinding(&self, level: Level, feedback: &Feedback) -> Box<dyn Backward + '_> {
+        let blocks = (0..self.size.div_ceil(LANES)).map(|block| self.final_adjoint(block, feedback)).collect();
+        Box::new(Blocks { cells: self, level, blocks })
+    }
+}
+
+/// All blocks, part way through a trial.
+struct Blocks<'a, const M: usize, const N: usize, Block> {
+    cells: &'a LinearCells<M, N>,
+    level: Level,
+    blocks: Vec<Block>,
+}
+
+impl<const M: usize, const N: usize> Forward for Blocks<'_, M, N, BlockState> {
+    fn step(&mut self, step: u32, drive: &mut [f32], recent: &mut Recent, log: &mut Log) {
+        let Self { cells, level, blocks } = self;
+        specialised!(cells.step_blocks(*level, step, blocks, drive.as_chunks().0, recent, log));
+    }
+
+    fn variables(&self) -> usize {
+        N
+    }
+
+    fn value(&self, _: u32, variable: usize, neuron: usize) -> f32 {
+        self.blocks[neuron / LANES].state[variable][neuron % LANES]
+    }
+}
+
+impl<const M: usize, const N: usize> Backward for Blocks<'_, M, N, BlockAdjoint> {
+    fn next_slot(&self, neuron: usize) -> usize {
+        self.blocks[neuron / LANES].cursors[neuron % LANES].slot as usize - 1
+    }
+
+    fn cross(&mut self, events: Range<usize>, feedback: &Feedback) {
+        dispatch!(self.level, _ => self.cells.cross_events(&mut self.blocks, events, feedback));
+    }
+
+    fn step_back(&mut self, _: u32, differences: &mut [f32]) {
+        let Self { cells, level, blocks } = self;
+        specialised!(cells.step_blocks_back(*level, blocks, differences.as_chunks_mut().0));
     }
 }
