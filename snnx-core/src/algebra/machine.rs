@@ -1,148 +1,173 @@
 //! Runs a [`Program`] on many neurons at once, in single precision.
 //!
 //! Each instruction works on several vectors, so that choosing it costs little beside doing it.
+#![allow(clippy::needless_range_loop)] // Closures might not be inlined into the code that `dispatch!` chooses.
 
+use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x16};
 
-use super::program::{Code, Instruction};
-use super::{Operation, Program};
+use super::Program;
+use super::program::Instruction;
+use super::steps::Code;
+use super::vector_functions::{exp, tanh};
 
 /// The numbers in a vector.
 pub const VECTOR: usize = 16;
 
-/// One value for each of `V` vectors of neurons.
-#[derive(Clone, Copy, Debug)]
-#[repr(align(64))]
-pub struct Tile<const V: usize>(pub [[f32; VECTOR]; V]);
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct Vector([f32; VECTOR]);
 
-impl<const V: usize> Tile<V> {
-    pub const fn splat(value: f32) -> Self {
-        Self([[value; VECTOR]; V])
-    }
-
-    #[inline(always)]
-    pub fn lanes(&self) -> &[f32] {
-        self.0.as_flattened()
-    }
-
-    #[inline(always)]
-    pub fn lanes_mut(&mut self) -> &mut [f32] {
-        self.0.as_flattened_mut()
-    }
-}
-
-pub struct Machine<'a, const V: usize> {
+/// Its inputs and outputs are rows, with a number in each of its lanes.
+pub struct Machine<'a> {
     program: &'a Program,
     level: Level,
-    registers: Vec<Tile<V>>,
+    /// The vectors in a row.
+    vectors: usize,
+    registers: Vec<Vector>,
 }
 
-impl<'a, const V: usize> Machine<'a, V> {
-    pub fn new(program: &'a Program, level: Level) -> Self {
-        let mut registers = vec![Tile::splat(0.0); program.registers];
-        for (register, &constant) in registers[program.inputs.len()..].iter_mut().zip(&program.constants) {
-            *register = Tile::splat(constant);
+impl<'a> Machine<'a> {
+    /// The lanes of the fastest machine for so many neurons.
+    pub fn lanes_for(neurons: usize) -> usize {
+        neurons.next_power_of_two().clamp(VECTOR, 8 * VECTOR)
+    }
+
+    /// `lanes` must come from [`Self::lanes_for`].
+    pub fn new(program: &'a Program, level: Level, lanes: usize) -> Self {
+        let vectors = lanes / VECTOR;
+        let mut registers = vec![Vector::zeroed(); program.registers * vectors];
+        for (row, &constant) in
+            registers.chunks_mut(vectors).skip(program.inputs + program.outputs).zip(&program.constants)
+        {
+            row.fill(Vector([constant; VECTOR]));
         }
-        Self { program, level, registers }
+        Self { program, level, vectors, registers }
     }
 
-    /// They keep their values from run to run.
+    /// From number `first` on. They keep their values from run to run.
     #[inline(always)]
-    pub fn inputs(&mut self) -> &mut [Tile<V>] {
-        &mut self.registers[..self.program.inputs.len()]
+    pub fn inputs(&mut self, first: usize) -> &mut [f32] {
+        cast_slice_mut(&mut self.registers[first * self.vectors..self.program.inputs * self.vectors])
     }
 
+    /// Sets the inputs from number `first` on to `rows`, as far as the program needs them.
     #[inline(always)]
-    pub fn output(&self, index: usize) -> &Tile<V> {
-        &self.registers[self.program.outputs[index]]
+    pub fn feed(&mut self, first: usize, rows: &[f32]) {
+        let length = rows.len().min(self.program.needed_inputs.saturating_sub(first) * self.vectors * VECTOR);
+        self.inputs(first)[..length].copy_from_slice(&rows[..length]);
+    }
+
+    /// Runs the program, and returns its outputs.
+    #[inline(always)]
+    pub fn run(&mut self) -> &[f32] {
+        match self.vectors {
+            1 => self.run_with::<1>(),
+            2 => self.run_with::<2>(),
+            4 => self.run_with::<4>(),
+            _ => self.run_with::<8>(),
+        }
+        cast_slice(&self.registers[self.program.inputs * self.vectors..][..self.program.outputs * self.vectors])
     }
 
     #[inline(never)]
-    pub fn run(&mut self) {
-        let (instructions, registers) = (&self.program.instructions[..], &mut self.registers[..]);
-        dispatch!(self.level, simd => for instruction in instructions {
-            execute(simd, instruction, registers);
+    fn run_with<const V: usize>(&mut self) {
+        let (instructions, registers) = (&self.program.instructions[..], self.registers.as_chunks_mut::<V>().0);
+        dispatch!(self.level, simd => {
+            let mut last = [f32x16::splat(simd, 0.0); V];
+            for instruction in instructions {
+                if instruction.loads {
+                    last = load::<_, V, false>(simd, &registers[instruction.operands[0] as usize]);
+                }
+                match instruction.are_constant {
+                    [false, false] => execute::<_, V, false, false>(simd, instruction, registers, &mut last),
+                    [true, false] => execute::<_, V, true, false>(simd, instruction, registers, &mut last),
+                    [false, true] => execute::<_, V, false, true>(simd, instruction, registers, &mut last),
+                    [true, true] => execute::<_, V, true, true>(simd, instruction, registers, &mut last),
+                }
+                if instruction.stores {
+                    store(&last, &mut registers[instruction.result as usize]);
+                }
+            }
         });
     }
 }
 
 #[inline(always)]
-fn execute<S: Simd, const V: usize>(simd: S, instruction: &Instruction, registers: &mut [Tile<V>]) {
+fn load<S: Simd, const V: usize, const IS_CONSTANT: bool>(simd: S, row: &[Vector; V]) -> [f32x16<S>; V] {
+    let mut vectors = [f32x16::load_array_ref(simd, &row[0].0); V];
+    for k in 1..if IS_CONSTANT { 1 } else { V } {
+        vectors[k] = f32x16::load_array_ref(simd, &row[k].0);
+    }
+    vectors
+}
+
+#[inline(always)]
+fn store<S: Simd, const V: usize>(vectors: &[f32x16<S>; V], row: &mut [Vector; V]) {
+    for k in 0..V {
+        vectors[k].store_array(&mut row[k].0);
+    }
+}
+
+/// Replaces the first operand, in `last`, with the result. `B` and `C` say whether the others are constant.
+#[inline(always)]
+fn execute<S: Simd, const V: usize, const B: bool, const C: bool>(
+    simd: S,
+    instruction: &Instruction,
+    registers: &[[Vector; V]],
+    last: &mut [f32x16<S>; V],
+) {
     macro_rules! each {
-        ($($operand:ident $place:literal),* => $value:expr) => {{
-            let mut results = [f32x16::splat(simd, 0.0); V];
-            for (k, result) in results.iter_mut().enumerate() {
-                $(let $operand = f32x16::load_array_ref(simd, &registers[instruction.operands[$place] as usize].0[k]);)*
-                *result = $value;
-            }
-            for (result, stored) in results.iter().zip(&mut registers[instruction.result as usize].0) {
-                result.store_array(stored);
+        ($first:ident $(, $operand:ident: $place:literal $is_constant:ident)* => $value:expr) => {{
+            $(let $operand = load::<S, V, $is_constant>(simd, &registers[instruction.operands[$place] as usize]);)*
+            for k in 0..V {
+                let $first = last[k];
+                $(let $operand = $operand[k];)*
+                last[k] = $value;
             }
         }};
     }
     match instruction.code {
-        Code::MultiplyAdd => each!(a 0, b 1, c 2 => a.mul_add(b, c)),
-        Code::MultiplySubtract => each!(a 0, b 1, c 2 => a.mul_sub(b, c)),
-        Code::SubtractProduct => each!(a 0, b 1, c 2 => (-a).mul_add(b, c)),
-        Code::Plain(Operation::Add) => each!(a 0, b 1 => a + b),
-        Code::Plain(Operation::Subtract) => each!(a 0, b 1 => a - b),
-        Code::Plain(Operation::Multiply) => each!(a 0, b 1 => a * b),
-        Code::Plain(Operation::Divide) => each!(a 0, b 1 => a / b),
-        Code::Plain(Operation::Min) => each!(a 0, b 1 => (a.simd_le(b) | a.is_nan()).select(a, b)),
-        Code::Plain(Operation::Max) => each!(a 0, b 1 => (a.simd_ge(b) | a.is_nan()).select(a, b)),
-        Code::Plain(Operation::Negate) => each!(a 0 => -a),
-        Code::Plain(Operation::Select) => each!(a 0, b 1, c 2 => a.simd_ge(0.0).select(b, c)),
-        Code::Plain(Operation::Sqrt) => each!(a 0 => a.sqrt()),
-        Code::Plain(Operation::Exp) => each!(a 0 => exp(a)),
-        Code::Plain(Operation::Tanh) => each!(a 0 => tanh(a)),
-        Code::Plain(function) => one_by_one(function, instruction, registers),
+        Code::MultiplyAdd => each!(a, b: 1 B, c: 2 C => a.mul_add(b, c)),
+        Code::MultiplySubtract => each!(a, b: 1 B, c: 2 C => a.mul_sub(b, c)),
+        Code::MultiplySubtractFrom => each!(a, b: 1 B, c: 2 C => (-a).mul_add(b, c)),
+        Code::AddProduct => each!(a, b: 1 B, c: 2 C => b.mul_add(c, a)),
+        Code::SubtractProduct => each!(a, b: 1 B, c: 2 C => (-b).mul_add(c, a)),
+        Code::Select => each!(a, b: 1 B, c: 2 C => a.simd_ge(0.0).select(b, c)),
+        _ if C => unreachable!("only those have a third operand"),
+        Code::Add => each!(a, b: 1 B => a + b),
+        Code::Subtract => each!(a, b: 1 B => a - b),
+        Code::SubtractFrom => each!(a, b: 1 B => b - a),
+        Code::Multiply => each!(a, b: 1 B => a * b),
+        Code::Divide => each!(a, b: 1 B => a / b),
+        Code::DivideInto => each!(a, b: 1 B => b / a),
+        Code::Min => each!(a, b: 1 B => (a.simd_le(b) | a.is_nan()).select(a, b)),
+        Code::Max => each!(a, b: 1 B => (a.simd_ge(b) | a.is_nan()).select(a, b)),
+        _ if B => unreachable!("only those have a second operand"),
+        Code::Negate => each!(a => -a),
+        Code::Sqrt => each!(a => a.sqrt()),
+        Code::Exp => each!(a => exp(a)),
+        Code::Tanh => each!(a => tanh(a)),
+        Code::Copy => {}
+        Code::Other => {
+            let mut row = [Vector::zeroed(); V];
+            store(last, &mut row);
+            one_by_one(instruction, cast_slice_mut(&mut row));
+            *last = load::<S, V, false>(simd, &row);
+        }
     }
 }
 
 #[inline(never)]
-fn one_by_one<const V: usize>(function: Operation, instruction: &Instruction, registers: &mut [Tile<V>]) {
-    let mut tile = registers[instruction.operands[0] as usize];
-    tile.lanes_mut().iter_mut().for_each(|lane| *lane = function.at([f64::from(*lane); 3]) as f32);
-    registers[instruction.result as usize] = tile;
-}
-
-/// `(2^n, exp(r) - 1)` for `x = n ln 2 + r`, with `x` from -87 to 88.
-#[inline(always)]
-fn reduced<S: Simd>(x: f32x16<S>) -> (f32x16<S>, f32x16<S>) {
-    // Adding 1.5 * 2^23 rounds, and leaves the biased exponent in the low bits.
-    const SHIFT: f32 = 12_582_912.0 + 127.0;
-    let shifted = x.mul_add(std::f32::consts::LOG2_E, SHIFT);
-    let n = shifted - SHIFT;
-    // ln 2 in two parts, of which the first has so few bits that its product is exact.
-    let r = n.mul_add(2.121_944_4e-4, n.mul_add(-355.0 / 512.0, x));
-    let mut series = r.mul_add(1.0 / 5040.0, 1.0 / 720.0);
-    for coefficient in [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0] {
-        series = series.mul_add(r, coefficient);
-    }
-    (f32x16::from_bits(shifted.to_bits() << 23), series * r)
-}
-
-#[inline(always)]
-fn exp<S: Simd>(x: f32x16<S>) -> f32x16<S> {
-    let (power, rest) = reduced(x);
-    let [zero, infinity] = [f32x16::splat(x.simd, 0.0), f32x16::splat(x.simd, f32::INFINITY)];
-    x.simd_lt(-87.0).select(zero, x.simd_gt(88.0).select(infinity, rest.mul_add(power, power)))
-}
-
-/// From `exp(-2 |x|) - 1`, which keeps small values accurate.
-#[inline(always)]
-fn tanh<S: Simd>(x: f32x16<S>) -> f32x16<S> {
-    let exponent = x.abs() * -2.0;
-    let (power, rest) = reduced(exponent.simd_lt(-80.0).select(f32x16::splat(x.simd, -80.0), exponent));
-    let less_one = rest.mul_add(power, power - 1.0);
-    (less_one / (less_one + 2.0)).copysign(x)
+fn one_by_one(instruction: &Instruction, lanes: &mut [f32]) {
+    lanes.iter_mut().for_each(|lane| *lane = instruction.function.at([f64::from(*lane); 3]) as f32);
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::Graph;
     use super::super::derivative::tests::{plain, tangle};
+    use super::super::{Graph, Operation};
     use super::*;
     use crate::spiking::grid::twins::levels;
 
@@ -151,18 +176,16 @@ mod tests {
         let graph = Graph::default();
         let inputs = graph.inputs(2);
         let program = Program::new(&graph.extract(&inputs, &tangle(inputs[0], inputs[1])));
-        let point = |lane: usize| [(lane as f32 - 31.0).powi(3) / 3000.0, 8.0 * (lane as f32).sin()];
-        for level in levels() {
-            let mut machine = Machine::<4>::new(&program, level);
-            for (input, tile) in machine.inputs().iter_mut().enumerate() {
-                tile.lanes_mut().iter_mut().enumerate().for_each(|(lane, value)| *value = point(lane)[input]);
-            }
-            machine.run();
-            for lane in 0..4 * VECTOR {
+        let point = |lane: usize| [((lane % 63) as f32 - 31.0).powi(3) / 3000.0, 8.0 * (lane as f32).sin()];
+        for (level, lanes) in levels().into_iter().flat_map(|level| [16, 32, 64, 128].map(|lanes| (level, lanes))) {
+            let mut machine = Machine::new(&program, level, lanes);
+            machine.feed(0, &Vec::from_iter((0..2 * lanes).map(|k| point(k % lanes)[k / lanes])));
+            let outputs = machine.run();
+            for lane in 0..lanes {
                 for (k, expected) in plain(point(lane)[0].into(), point(lane)[1].into()).into_iter().enumerate() {
                     // Exp and tanh are held to their own size, however small.
                     let size = expected.abs() + if k < 2 { 0.0 } else { 1.0 };
-                    let found = f64::from(machine.output(k).lanes()[lane]);
+                    let found = f64::from(outputs[k * lanes + lane]);
                     assert!((found - expected).abs() <= 1e-5 * size, "formula {k}: {found} against {expected}");
                 }
             }
@@ -174,10 +197,9 @@ mod tests {
         let graph = Graph::default();
         let x = graph.inputs(1);
         let program = Program::new(&graph.extract(&x, &[x[0].unary(Operation::Exp), x[0].unary(Operation::Tanh)]));
-        let mut machine = Machine::<1>::new(&program, Level::new());
-        machine.inputs()[0].0[0][..3].copy_from_slice(&[f32::NAN, -1e30, 1e30]);
-        machine.run();
-        let [exp, tanh] = [0, 1].map(|k| machine.output(k).0[0]);
+        let mut machine = Machine::new(&program, Level::new(), VECTOR);
+        machine.feed(0, &[f32::NAN, -1e30, 1e30]);
+        let (exp, tanh) = machine.run().split_at(VECTOR);
         assert!(exp[0].is_nan() && tanh[0].is_nan());
         assert_eq!([&exp[1..4], &tanh[1..4]], [[0.0, f32::INFINITY, 1.0], [-1.0, 1.0, 0.0]]);
     }

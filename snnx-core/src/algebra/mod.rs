@@ -8,9 +8,11 @@ mod node;
 mod print;
 mod program;
 mod simplify;
+mod steps;
+mod vector_functions;
 
 pub use formulas::Formulas;
 pub use graph::{Graph, Pace, Term, dot};
-pub use machine::{Machine, Tile, VECTOR};
+pub use machine::{Machine, VECTOR};
 pub use node::{Node, Operation};
 pub use program::Program;

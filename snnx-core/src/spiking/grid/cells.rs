@@ -89,13 +89,14 @@ pub trait Cells: Send + Sync {
 
 /// All neurons of a population, going through a trial a step at a time.
 pub trait Forward {
-    /// Takes step number `step`. Neurons that are not linear and alike replace their drive with their voltage.
+    /// Takes step number `step`. Neurons that never fire, unless they are linear and alike, replace their drive with
+    /// their voltage.
     fn step(&mut self, step: u32, drive: &mut [f32], recent: &mut Recent, log: &mut Log);
 
     fn variables(&self) -> usize;
 
-    /// Part of the present state, which is that after `steps`.
-    fn value(&self, steps: u32, variable: usize, neuron: usize) -> f32;
+    /// Part of the present state.
+    fn value(&self, variable: usize, neuron: usize) -> f32;
 }
 
 /// The same, going back.

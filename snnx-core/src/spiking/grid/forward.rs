@@ -1,6 +1,7 @@
 //! One trial forward. Outside cycles each block of linear and alike neurons runs through the whole trial alone.
 
 use super::cells::{Cells, Feedback, GROUP};
+use super::lockstep::Keeping;
 use super::log::History;
 use super::{Engine, LANES, Lanes, Neurons, Scratch, SpikeTable, lockstep, peaks};
 use crate::Result;
@@ -18,6 +19,8 @@ pub struct Trial {
     pub spike_errors: Vec<Vec<f32>>,
     /// What the loss reads off each output, padded to whole blocks; after scoring, its derivative by that.
     measures: Vec<f32>,
+    /// Empty, or what [`Keeping::Drives`] keeps.
+    pub drives: Vec<Vec<f32>>,
 }
 
 impl Trial {
@@ -26,7 +29,8 @@ impl Trial {
         let (problem, network) = (&engine.problem, &engine.problem.network);
         // Buffers that were kept would each grow to the largest trial ever seen. Freed one trial
         // at a time, they are reused at once and not handed back to the system.
-        *self = Self::default();
+        *self = Self { drives: std::mem::take(&mut self.drives), ..Self::default() };
+        self.drives.iter_mut().for_each(Vec::clear);
         batch.read(position, &mut scratch.spikes);
         self.input.fill_from_times(network.inputs, &scratch.spikes, &engine.clock, &mut scratch.rounded);
         // Logs grow in the thread's own buffers, and the trial keeps copies with no room to spare.
@@ -88,7 +92,10 @@ impl Trial {
 
     fn run_together(&mut self, engine: &Engine, stage: &Stage, scratch: &mut Scratch) -> Result<()> {
         let mut logs: Vec<_> = stage.populations.iter().map(|&k| std::mem::take(&mut self.histories[k].log)).collect();
-        let measures = lockstep::forward(engine, stage, self, &mut logs, scratch, false)?;
+        let mut drives = std::mem::take(&mut self.drives);
+        let keeping = if drives.is_empty() { Keeping::Nothing } else { Keeping::Drives(&mut drives) };
+        let measures = lockstep::forward(engine, stage, self, &mut logs, scratch, keeping)?;
+        self.drives = drives;
         self.measures.extend(measures);
         stage.populations.iter().zip(logs).for_each(|(&population, log)| self.histories[population].log = log);
         Ok(())

@@ -5,7 +5,7 @@
 
 use super::cells::{Backward, Forward};
 use super::forward::Trial;
-use super::general::{Rewinding, Stepping, Tile, Unwound};
+use super::general::{Rewinding, Stepping, Unwound};
 use super::log::{Event, EventKind, Log};
 use super::rows::{InFlight, SynapseRows, row_length};
 use super::{Engine, LANES, Neurons, peaks};
@@ -19,7 +19,15 @@ pub struct Scratch {
     /// The drive from earlier stages going forward, `g[n + 1] - g[n]` going back.
     sheets: Vec<Vec<f32>>,
     in_flight: Vec<InFlight>,
-    tapes: Vec<Vec<Tile>>,
+    tapes: Vec<Vec<f32>>,
+}
+
+/// What a forward pass keeps of members that are not linear and alike.
+pub enum Keeping<'a> {
+    Nothing,
+    /// By population, each step's drive, which spares the backward pass the delivery of spikes.
+    Drives(&'a mut [Vec<f32>]),
+    Tapes,
 }
 
 /// A population of the stage.
@@ -59,7 +67,7 @@ pub fn forward(
     trial: &Trial,
     logs: &mut [Log],
     scratch: &mut super::Scratch,
-    keeps_tapes: bool,
+    mut keeping: Keeping,
 ) -> Result<Vec<f32>> {
     let (problem, steps, members) =
         (&engine.problem, engine.clock.steps, members(engine, stage, &mut scratch.lockstep));
@@ -78,17 +86,19 @@ pub fn forward(
         }
         cells.push(match &engine.neurons[population] {
             Neurons::Linear(cells) => cells.stepping(engine.level),
-            Neurons::General(cells) => Box::new(Stepping::new(cells, engine.level, tape, keeps_tapes)),
+            Neurons::General(cells) => {
+                Box::new(Stepping::new(cells, engine.level, matches!(keeping, Keeping::Tapes).then_some(tape)))
+            }
         });
         let incoming = problem.network.incoming(population).filter_map(|(index, _)| engine.rows[index].as_ref());
         in_flight[index].restart(row, incoming);
     }
     let size = |index: usize| problem.systems[members[index].population].size;
     let output = stage.populations.iter().position(|&population| population == problem.network.output);
-    let read = |cells: &[Box<dyn Forward + '_>], index: usize, step, variable| -> Vec<f32> {
-        (0..size(index)).map(|neuron| cells[index].value(step, variable, neuron)).collect()
+    let read = |cells: &[Box<dyn Forward + '_>], index: usize, variable| -> Vec<f32> {
+        (0..size(index)).map(|neuron| cells[index].value(variable, neuron)).collect()
     };
-    let first_voltages = output.map(|index| read(&cells, index, 0, VOLTAGE));
+    let first_voltages = output.map(|index| read(&cells, index, VOLTAGE));
 
     let mut fired = vec![Vec::new(); members.len()];
     for step in 0..steps {
@@ -96,6 +106,10 @@ pub fn forward(
             let (drive, earlier) = (&mut sheets[index][step as usize * row..][..row], log.events.len());
             if !stage.inner.is_empty() {
                 in_flight[index].land(engine.level, &engine.quanta[population], drive);
+            }
+            if let (Keeping::Drives(drives), None) = (&mut keeping, &problem.cells[population]) {
+                drives[population].reserve_exact((steps - step) as usize * row);
+                drives[population].extend_from_slice(drive);
             }
             cells[index].step(step, drive, &mut scratch.recent, log);
             list_spikes(&log.events[earlier..], &mut fired[index]);
@@ -109,14 +123,14 @@ pub fn forward(
     }
 
     for (index, (member, cells)) in members.iter().zip(&cells).enumerate() {
-        let is_lost = |&neuron: &usize| (0..cells.variables()).any(|k| !cells.value(steps, k, neuron).is_finite());
+        let is_lost = |&neuron: &usize| (0..cells.variables()).any(|k| !cells.value(k, neuron).is_finite());
         if let Some(neuron) = (0..size(index)).find(is_lost) {
             return Err(problem.systems[member.population].diverged("state", neuron));
         }
     }
     Ok(match (output.zip(first_voltages), problem.integral_scale()) {
         (Some((index, _)), Some(scale)) => {
-            read(&cells, index, steps, problem.integral()).into_iter().map(|integral| scale as f32 * integral).collect()
+            read(&cells, index, problem.integral()).into_iter().map(|integral| scale as f32 * integral).collect()
         }
         (Some((index, first)), None) if problem.loss.measure() == Measure::Max => peaks::log_sheet(
             &first,
@@ -143,20 +157,31 @@ pub fn backward(
     unwound: &mut [Unwound],
     scratch: &mut super::Scratch,
 ) -> Result<()> {
-    let (steps, needs_tapes) = (engine.clock.steps, engine.has_general(stage));
-    if needs_tapes {
-        forward(engine, stage, trial, &mut vec![Log::default(); stage.populations.len()], scratch, true)?;
+    let (problem, needs_tapes) = (&engine.problem, engine.has_general(stage));
+    // Without a loss on the final state, every adjoint is zero after the stage's last event.
+    let end = |&population: &usize| match problem.measure_of(population).and(problem.integral_scale()) {
+        Some(_) => engine.clock.steps,
+        None => trial.histories[population].log.events.last().map_or(0, |event| event.step),
+    };
+    let steps = stage.populations.iter().map(end).max().unwrap_or(0);
+    if needs_tapes && trial.drives.is_empty() {
+        forward(engine, stage, trial, &mut vec![Log::default(); stage.populations.len()], scratch, Keeping::Tapes)?;
     }
     let members = members(engine, stage, &mut scratch.lockstep);
     let Scratch { sheets, tapes, .. } = &mut scratch.lockstep;
     let mut cells: Vec<Box<dyn Backward>> = Vec::new();
-    for (index, (&Member { population, row, .. }, unwound)) in members.iter().zip(unwound).enumerate() {
+    for (index, ((&Member { population, row, .. }, tape), unwound)) in
+        members.iter().zip(tapes).zip(unwound).enumerate()
+    {
         sheets[index][steps as usize * row..engine.spans[population] * row].fill(0.0);
-        let (feedback, scale) = (trial.feedback(engine, population, pushes), engine.problem.integral_scale());
+        let (feedback, scale) = (trial.feedback(engine, population, pushes), problem.integral_scale());
         cells.push(match &engine.neurons[population] {
             Neurons::Linear(cells) => cells.rewinding(engine.level, &feedback),
             Neurons::General(cells) => {
-                Box::new(Rewinding::new(cells, engine.level, &tapes[index], &feedback, scale, unwound))
+                if let Some(drives) = trial.drives.get(population) {
+                    Stepping::new(cells, engine.level, Some(tape)).replay(drives.chunks(row).take(steps as usize));
+                }
+                Box::new(Rewinding::new(cells, engine.level, steps, tape, &feedback, scale, unwound))
             }
         });
     }

@@ -48,6 +48,9 @@ type Lanes = [f32; LANES];
 /// Events number their block in 16 bits.
 pub const MAX_NEURONS: usize = LANES << 16;
 
+/// In floats, for a whole batch.
+pub const MAX_KEPT_DRIVES: usize = 1 << 26;
+
 const BUDGET: SpikeBudget = SpikeBudget { per_batch: 1 << 26, per_trial: usize::MAX };
 
 enum Neurons {
@@ -75,6 +78,13 @@ struct Engine {
 impl Engine {
     fn block_count(&self, population: usize) -> usize {
         self.problem.network.populations[population].size.div_ceil(LANES)
+    }
+
+    /// How many trials of a batch keep their drives. It changes no result.
+    fn trials_with_drives(&self) -> usize {
+        let general = self.problem.systems.iter().zip(&self.problem.cells).filter(|(_, cell)| cell.is_none());
+        let per_step: usize = general.map(|(system, _)| rows::row_length(system.size)).sum();
+        MAX_KEPT_DRIVES.checked_div(per_step * self.clock.steps as usize).unwrap_or(0)
     }
 
     fn has_general(&self, stage: &Stage) -> bool {
@@ -163,6 +173,10 @@ impl Rule for GridEventProp {
     fn run(&mut self, parameters: &[Tensor], batch: &Batch, gradients: Option<&mut [Tensor]>) -> Result<Report> {
         let engine = &self.engine;
         self.trials.resize_with(batch.size(), Trial::default);
+        let kept = if gradients.is_some() { engine.trials_with_drives() } else { 0 };
+        for (position, trial) in self.trials.iter_mut().enumerate() {
+            trial.drives.resize_with(if position < kept { engine.neurons.len() } else { 0 }, Vec::new);
+        }
         let outcomes = (self.trials.par_iter_mut().with_max_len(1).enumerate())
             .map(|(position, trial)| in_task(|scratch| trial.run(engine, batch, position, scratch)))
             .collect::<Result<_>>()?;

@@ -3,9 +3,8 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x16};
 
-use super::{GeneralCells, Tile, VECTORS, WIDTH, copy_lanes, feed};
+use super::{GeneralCells, copy_lanes};
 use crate::algebra::{Machine, VECTOR};
-use crate::model::VOLTAGE;
 use crate::spiking::grid::LANES;
 use crate::spiking::grid::cells::{Forward, Recent};
 use crate::spiking::grid::log::{Event, EventKind, Log};
@@ -13,55 +12,71 @@ use crate::spiking::grid::log::{Event, EventKind, Log};
 pub struct Stepping<'a> {
     cells: &'a GeneralCells,
     level: Level,
-    machine: Machine<'a, VECTORS>,
-    /// By step if it is kept, and by tile.
-    tape: &'a mut [Tile],
-    /// The tiles from one step to the next on the tape: 0 if only the present is kept.
-    stride: usize,
+    machine: Machine<'a>,
+    /// By tile, the present state and wait.
+    states: Vec<f32>,
+    /// Gets each step's inputs, by step and tile.
+    tape: Option<&'a mut Vec<f32>>,
 }
 
 impl<'a> Stepping<'a> {
-    pub fn new(cells: &'a GeneralCells, level: Level, tape: &'a mut Vec<Tile>, keeps_tape: bool) -> Self {
-        let row = cells.tiles() * cells.taped();
-        let stride = if keeps_tape { row } else { 0 };
-        let length = row + stride * cells.clock.steps as usize;
-        tape.resize(length.max(tape.len()), Tile::splat(0.0));
-        for (tile, taped) in tape[..row].chunks_mut(cells.taped()).enumerate() {
-            taped.fill(Tile::splat(0.0));
-            taped[..cells.system.total].copy_from_slice(cells.loaded(tile).0);
+    pub fn new(cells: &'a GeneralCells, level: Level, mut tape: Option<&'a mut Vec<f32>>) -> Self {
+        let mut states = vec![0.0; cells.tiles() * cells.kept()];
+        states.chunks_mut(cells.kept()).enumerate().for_each(|(tile, state)| copy_lanes(state, cells.loaded(tile).0));
+        tape.iter_mut().for_each(|tape| tape.clear());
+        Self { cells, level, machine: Machine::new(&cells.programs.forward, level, cells.lanes), states, tape }
+    }
+
+    /// Takes a tile through a step, and returns its outputs.
+    #[inline(always)]
+    fn advance(&mut self, step: u32, tile: usize, drive: &[f32]) -> &[f32] {
+        let Self { cells, machine, states, tape, .. } = self;
+        let (state, inputs) = (&mut states[tile * cells.kept()..][..cells.kept()], &cells.programs.inputs);
+        copy_lanes(machine.inputs(0), state);
+        copy_lanes(machine.inputs(inputs.drive), drive);
+        if let Some(tape) = tape {
+            tape.extend_from_slice(&machine.inputs(0)[..state.len() + cells.lanes]);
         }
-        Self { cells, level, machine: Machine::new(&cells.programs.forward, level), tape: &mut tape[..length], stride }
+        if step == 0 || cells.tiles() > 1 {
+            machine.feed(inputs.coefficients, cells.loaded(tile).1);
+        }
+        let outputs = machine.run();
+        copy_lanes(state, outputs);
+        outputs
+    }
+
+    /// Takes all steps again for the sake of the tape, given the drive of each.
+    pub fn replay<'d>(mut self, drives: impl Iterator<Item = &'d [f32]>) {
+        for (step, drive) in (0..).zip(drives) {
+            for (tile, drive) in drive.chunks(self.cells.lanes).take(self.cells.tiles()).enumerate() {
+                self.advance(step, tile, drive);
+            }
+        }
     }
 
     #[inline(always)]
     fn step_tiles<S: Simd>(&mut self, simd: S, step: u32, drive: &mut [f32], log: &mut Log) {
-        let Self { cells, machine, tape, stride, .. } = self;
-        let (programs, kept) = (&cells.programs, cells.programs.inputs.drive);
+        let (cells, lanes) = (self.cells, self.cells.lanes);
         let least_rise = (cells.slope_floor * cells.clock.dt) as f32;
-        for (tile, drive) in drive.chunks_mut(WIDTH).take(cells.tiles()).enumerate() {
-            let now = step as usize * *stride + tile * cells.taped();
-            copy_lanes(tape[now + kept].lanes_mut(), drive);
-            feed(machine, &programs.forward, 0, &tape[now..=now + kept]);
-            if step == 0 || cells.tiles() > 1 {
-                feed(machine, &programs.forward, programs.inputs.coefficients, cells.loaded(tile).1);
+        for (tile, drive) in drive.chunks_mut(lanes).take(cells.tiles()).enumerate() {
+            let outputs = self.advance(step, tile, drive);
+            if !cells.system.fires() {
+                copy_lanes(drive, outputs);
+                continue;
             }
-            machine.run();
-            for (output, next) in tape[now + *stride..][..kept].iter_mut().enumerate() {
-                *next = *machine.output(output);
-            }
-            copy_lanes(drive, machine.output(VOLTAGE).lanes());
-
+            let (levels, rises) = outputs[cells.kept()..].split_at(lanes);
             let mut fired = 0;
-            for (vector, levels) in machine.output(kept).0.iter().enumerate() {
-                fired |= f32x16::load_array_ref(simd, levels).simd_ge(0.0).to_bitmask() << (vector * VECTOR);
+            for (vector, levels) in levels.as_chunks().0.iter().enumerate() {
+                fired |=
+                    u128::from(f32x16::load_array_ref(simd, levels).simd_ge(0.0).to_bitmask()) << (vector * VECTOR);
             }
-            fired &= u64::MAX >> WIDTH.saturating_sub(cells.system.size - tile * WIDTH);
+            fired &= u128::MAX >> 128usize.saturating_sub(cells.system.size - tile * lanes);
             while fired != 0 {
                 let lane = fired.trailing_zeros() as usize;
                 fired &= fired - 1;
-                let (block, kind) = (((tile * WIDTH + lane) / LANES) as u16, EventKind::Spike);
+                let (block, kind) = (((tile * lanes + lane) / LANES) as u16, EventKind::Spike);
                 log.events.push(Event { step: step + 1, block, lane: (lane % LANES) as u8, kind });
-                log.grazing += usize::from(machine.output(kept + 1).lanes()[lane] < least_rise);
+                log.grazing += usize::from(rises[lane] < least_rise);
             }
         }
     }
@@ -76,7 +91,7 @@ impl Forward for Stepping<'_> {
         self.cells.system.total
     }
 
-    fn value(&self, step: u32, variable: usize, neuron: usize) -> f32 {
-        self.tape[step as usize * self.stride + neuron / WIDTH * self.cells.taped() + variable].lanes()[neuron % WIDTH]
+    fn value(&self, variable: usize, neuron: usize) -> f32 {
+        self.states[self.cells.place(neuron, variable)]
     }
 }

@@ -1,7 +1,7 @@
 //! Neurons of any model, each with parameters of its own, on the grid.
 //!
 //! They are stepped by programs made from their equations. Their adjoint needs the state at every step, so the
-//! backward pass runs the trial again, onto a *tape* that only its thread keeps.
+//! backward pass steps them again, onto a *tape* that only its thread keeps.
 
 mod backward;
 mod forward;
@@ -14,14 +14,9 @@ use self::programs::Programs;
 use super::Clock;
 use super::clock::FINE;
 use crate::Result;
-use crate::algebra::{self, VECTOR};
+use crate::algebra::Machine;
 use crate::model::System;
 use crate::train::Tensor;
-
-const VECTORS: usize = 4;
-/// The neurons in a tile.
-const WIDTH: usize = VECTORS * VECTOR;
-pub type Tile = algebra::Tile<VECTORS>;
 
 /// The most of its fastest time constant that a part of a step may span, for a linear and for another system.
 const LONGEST_PARTS: [f64; 2] = [0.25, 1.0];
@@ -33,8 +28,10 @@ pub struct GeneralCells {
     slope_floor: f64,
     programs: Programs,
     halvings: u32,
-    /// By tile, the first state and the coefficients.
-    loaded: Vec<Tile>,
+    /// The neurons in a *tile*, which a machine takes at once. A *row* has a number for each of them.
+    lanes: usize,
+    /// By tile, the rows of the first state and of the coefficients.
+    loaded: Vec<f32>,
     /// Whether the change of `g` is stored beside it, as for a fine [`Stepped`](super::Stepped).
     pub is_fine: bool,
 }
@@ -48,6 +45,7 @@ impl GeneralCells {
             slope_floor,
             programs,
             halvings: 0,
+            lanes: Machine::lanes_for(system.size),
             loaded: Vec::new(),
             is_fine: false,
         }
@@ -69,35 +67,48 @@ impl GeneralCells {
         }
         self.is_fine = rate * self.clock.dt < FINE || self.programs.is_bent;
 
-        let (prologue, mut scratch) = (&self.programs.prologue, Vec::new());
-        self.loaded.resize(self.tiles() * prologue.outputs().len(), Tile::splat(0.0));
-        for (first, tiles) in (0..).step_by(WIDTH).zip(self.loaded.chunks_mut(prologue.outputs().len())) {
-            for lane in 0..WIDTH.min(system.size - first) {
+        let (prologue, lanes, mut scratch) = (&self.programs.prologue, self.lanes, Vec::new());
+        let per_tile = prologue.outputs().len() * lanes;
+        self.loaded.resize(self.tiles() * per_tile, 0.0);
+        for (first, rows) in (0..).step_by(lanes).zip(self.loaded.chunks_mut(per_tile)) {
+            for lane in 0..lanes.min(system.size - first) {
                 let values = prologue.evaluate(&system.parameters_of(tensors, first + lane), &mut scratch);
                 // Spare lanes repeat the first, so that they compute nothing slow or strange.
-                let lanes = lane..if lane == 0 { WIDTH } else { lane + 1 };
-                tiles
-                    .iter_mut()
-                    .zip(values)
-                    .for_each(|(tile, value)| tile.lanes_mut()[lanes.clone()].fill(value as f32));
+                let own = lane..if lane == 0 { lanes } else { lane + 1 };
+                rows.chunks_mut(lanes).zip(values).for_each(|(row, value)| row[own.clone()].fill(value as f32));
             }
         }
         Ok(())
     }
 
     fn tiles(&self) -> usize {
-        self.system.size.div_ceil(WIDTH)
+        self.system.size.div_ceil(self.lanes)
+    }
+
+    /// A neuron's tile, and its lane there.
+    #[inline(always)]
+    fn locate(&self, neuron: usize) -> (usize, usize) {
+        (neuron >> self.lanes.trailing_zeros(), neuron & (self.lanes - 1))
+    }
+
+    /// The place of a neuron's entry in the row of a variable, among rows like those of the state.
+    #[inline(always)]
+    fn place(&self, neuron: usize, variable: usize) -> usize {
+        let (tile, lane) = self.locate(neuron);
+        tile * self.kept() + variable * self.lanes + lane
     }
 
     /// A tile's first state and its coefficients.
-    fn loaded(&self, tile: usize) -> (&[Tile], &[Tile]) {
-        let count = self.programs.prologue.outputs().len();
-        self.loaded[tile * count..][..count].split_at(self.system.total)
+    #[inline(always)]
+    fn loaded(&self, tile: usize) -> (&[f32], &[f32]) {
+        let length = self.programs.prologue.outputs().len() * self.lanes;
+        self.loaded[tile * length..][..length].split_at(self.system.total * self.lanes)
     }
 
-    /// The tiles that one step of one tile leaves on the tape: its state, wait and drive.
-    fn taped(&self) -> usize {
-        self.programs.inputs.drive + 1
+    /// The numbers in a tile's state with its wait. A step leaves these on the tape, and then a row of drive.
+    #[inline(always)]
+    fn kept(&self) -> usize {
+        self.programs.inputs.drive * self.lanes
     }
 
     /// Turns `sums`, as in [`Unwound`], into the gradients of the learned parameters.
@@ -117,15 +128,6 @@ impl GeneralCells {
 /// Copies as much as both have.
 #[inline(always)]
 fn copy_lanes(to: &mut [f32], from: &[f32]) {
-    to.as_chunks_mut::<VECTOR>().0.iter_mut().zip(from.as_chunks().0).for_each(|(to, from)| *to = *from);
-}
-
-/// Sets the inputs from number `first` on, as far as the program uses them.
-#[inline(always)]
-fn feed(machine: &mut algebra::Machine<VECTORS>, program: &algebra::Program, first: usize, tiles: &[Tile]) {
-    for (index, (input, tile)) in (first..).zip(machine.inputs()[first..].iter_mut().zip(tiles)) {
-        if program.uses(index) {
-            *input = *tile;
-        }
-    }
+    let length = to.len().min(from.len());
+    to[..length].copy_from_slice(&from[..length]);
 }

@@ -73,7 +73,11 @@ impl Programs {
         crossing.least_slope = crossing.least_slope.max(slope_floor);
         let spike = terms.before_spike(&crossing, hold > 0, &p[..system.own], error);
 
-        let coefficients = graph.coefficients(&[&forward[..], &backward, &spike].concat());
+        // Those of the busiest program come first, since a program is fed only as far as it needs.
+        let mut coefficients = Vec::new();
+        for term in [&forward, &backward, &spike].into_iter().flat_map(|outputs| graph.coefficients(outputs)) {
+            coefficients.extend(Some(term).filter(|term| !coefficients.contains(term)));
+        }
         let all = [&groups.concat()[..], &coefficients].concat();
         let compile = |outputs: &[Term]| Program::new(&graph.extract(&all, outputs));
         let summed = [terms.start(), moving.clone(), learned.clone()].concat();

@@ -136,7 +136,7 @@ impl<const M: usize, const N: usize> Forward for Blocks<'_, M, N, BlockState> {
         N
     }
 
-    fn value(&self, _: u32, variable: usize, neuron: usize) -> f32 {
+    fn value(&self, variable: usize, neuron: usize) -> f32 {
         self.blocks[neuron / LANES].state[variable][neuron % LANES]
     }
 }
