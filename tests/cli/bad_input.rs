@@ -43,7 +43,7 @@ fn settings_that_cannot_work_are_refused_before_anything_runs() {
         (&["loss=false"], &["add a `[loss]` table"]),
         (&["train=3"], &["must be a table"]),
         (&["train.rule=bptt"], &["unknown rule", "eventprop"]),
-        (&["plugins=['a.so']"], &["no plugins"]),
+        (&["plugins=['a.so']"], &["cannot use the plugin"]),
         (&["population.output.size=3"], &["3 neurons", "2 classes"]),
         (&["population.output=false"], &["named `output`"]),
         (&["population.input.size=3"], &["comes from the dataset"]),

@@ -43,6 +43,21 @@ fn a_short_run_learns_alike_and_records_its_adapter() {
 }
 
 #[test]
+fn other_linear_models_shared_delays_and_masks_train_as_on_the_cpu() {
+    let Some(_gpu) = adapter::open() else { return };
+    let settings = [
+        "population.hidden={neuron={model='adlif',tau_mem=8,bias=0.1,reset=-0.2},synapse.model='alpha',revive={step=0.1,silent=0}}",
+        "projection={feed.delay_kind='axonal',loop={delay_kind='dendritic',probability=0.5}}",
+        "train.epochs=1",
+    ];
+    let [found, expected] = [GPU, "--device=cpu"]
+        .map(|device| Sandbox::new().run("x.toml", &[&settings[..], &[device]].concat()).tensors("last"));
+    for (name, values) in &expected {
+        assert!(distance(&found[name], values) < 1e-3, "{name}");
+    }
+}
+
+#[test]
 fn a_killed_run_goes_on_with_the_same_bits_or_on_the_other_device() {
     let Some(_gpu) = adapter::open() else { return };
     for (first, second) in [(GPU, GPU), (GPU, "--device=cpu"), ("--device=cpu", GPU)] {

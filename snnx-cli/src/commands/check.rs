@@ -131,14 +131,17 @@ fn memory(plan: &Plan) -> f64 {
     let per_thread = plan.dt.map_or(16.0 * input_spikes * in_cycles, |dt| 4.0 * span / dt * (in_cycles + 64.0));
     // Other neurons than linear and alike ones add a tape and four trials' sensitivities, or their paths.
     let general = plan.problem.systems.iter().zip(&plan.problem.cells).filter(|(_, cell)| cell.is_none());
+    let neurons = general.clone().map(|(system, _)| system.size).sum::<usize>() as f64;
     let per_neuron = |variables: usize| {
         plan.dt.map_or(input_spikes * (32 + 24 * variables) as f64, |dt| span / dt * (4 * (variables + 6)) as f64)
     };
     let per_thread = per_thread + general.map(|(system, _)| system.size as f64 * per_neuron(system.total)).sum::<f64>();
+    let drives = plan.dt.map_or(0.0, |dt| neurons * plan.problem.duration / dt * plan.settings.batch_size as f64);
     let threads = rayon::current_num_threads().min(plan.settings.batch_size) as f64;
     let program = 50e6;
     program
         + data
+        + 4.0 * drives.min(snnx_core::spiking::grid::MAX_KEPT_DRIVES as f64)
         + synapses * per_synapse
         + spikes.sum::<f64>() * plan.settings.batch_size as f64 * per_spike
         + threads * per_thread

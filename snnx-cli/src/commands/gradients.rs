@@ -51,7 +51,7 @@ pub fn check(plan: &Plan) -> Result<(String, Option<String>)> {
             match verdict {
                 Verdict::Agrees(error) => errors.push(error),
                 Verdict::SpikesChange => skipped[0] += 1,
-                Verdict::Rough => skipped[1] += 1,
+                Verdict::Unsettled => skipped[1] += 1,
                 Verdict::Differs(found) => {
                     let place = if spec.is_list { column.to_string() } else { format!("{row}, {column}") };
                     let gradient = centre.gradients[tensor][(row, column)];
@@ -62,7 +62,8 @@ pub fn check(plan: &Plan) -> Result<(String, Option<String>)> {
                 }
             }
         }
-        let reasons = skipped.into_iter().zip(["a step makes or removes a spike", "the loss is not smooth"]);
+        let reasons =
+            skipped.into_iter().zip(["a step makes or removes a spike", "the loss has a kink or hardly moves"]);
         notes.extend(
             reasons
                 .filter(|(count, _)| *count > 0)

@@ -19,8 +19,8 @@ pub enum Verdict {
     Differs(f64),
     /// Every step that could have settled it made or removed a spike.
     SpikesChange,
-    /// The loss has a kink here, or the differences do not settle.
-    Rough,
+    /// The loss has a kink here, or moves too little for the differences to settle.
+    Unsettled,
 }
 
 /// A batch, with the gradient that a rule gives for it.
@@ -60,7 +60,7 @@ impl<'a> Centre<'a> {
             let is_alike = report.activity.iter().zip(&self.report.activity).all(|(new, old)| new.spikes == old.spikes);
             Ok(is_alike.then(|| (report.mean_loss() - loss) / (moved[tensor][entry] - value)))
         };
-        let (mut verdict, mut longer) = (Verdict::Rough, None::<(f64, f64)>);
+        let (mut verdict, mut longer) = (Verdict::Unsettled, None::<(f64, f64)>);
         for step in STEPS.map(|step| step * value.abs().max(1.0)) {
             // Both kinds are of second order. At an end of the range the steps go one way.
             let offsets = [[step, -step], [step, 2.0 * step], [-step, -2.0 * step]];
@@ -68,24 +68,28 @@ impl<'a> Centre<'a> {
                 |offsets: &[f64; 2]| offsets.iter().all(|offset| (range.0..=range.1).contains(&(value + offset)));
             let Some([near, far]) = offsets.into_iter().find(fits) else { continue };
             let Some((first, second)) = slope_to(near)?.zip(slope_to(far)?) else {
+                if let Verdict::Agrees(_) = verdict {
+                    break;
+                }
                 (verdict, longer) = (Verdict::SpikesChange, None);
                 continue;
             };
             let (found, bend) = ((first * far - second * near) / (far - near), (first - second).abs());
-            let (allowed, noise) = (TOLERANCE * size, NOISE * (1.0 + loss.abs()) / step);
-            // Where no gradient is larger than the noise of the longest step, that is all there is to go by.
-            if (found - gradient).abs() <= allowed.max(noise * step / STEPS[0] / value.abs().max(1.0)) {
-                return Ok(Verdict::Agrees(((found - gradient).abs() / size.max(f64::MIN_POSITIVE)).min(TOLERANCE)));
+            let error = (found - gradient).abs() / size.max(f64::MIN_POSITIVE);
+            match verdict {
+                Verdict::Agrees(earlier) => return Ok(Verdict::Agrees(error.min(earlier))),
+                _ if error <= TOLERANCE / 100.0 => return Ok(Verdict::Agrees(error)),
+                // A shorter step tells whether this error is only that of the difference.
+                _ if error <= TOLERANCE => verdict = Verdict::Agrees(error),
+                _ if longer.is_some() => verdict = Verdict::Unsettled,
+                _ => {}
             }
             // The slopes on either side of a kink stay apart, however short the step.
-            let margin = 0.1 * (found - gradient).abs();
-            if longer
-                .is_some_and(|(before, bent)| (found - before).abs() + noise < margin && bend < margin.max(0.3 * bent))
-            {
+            let (margin, noise) = (0.1 * (found - gradient).abs(), NOISE * (1.0 + loss.abs()) / step);
+            let settles =
+                |(before, bent): (f64, f64)| (found - before).abs() + noise < margin && bend < margin.max(0.3 * bent);
+            if longer.replace((found, bend)).is_some_and(settles) && error > TOLERANCE {
                 return Ok(Verdict::Differs(found));
-            }
-            if longer.replace((found, bend)).is_some() {
-                verdict = Verdict::Rough;
             }
         }
         Ok(verdict)

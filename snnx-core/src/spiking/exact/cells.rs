@@ -141,7 +141,7 @@ impl Walker {
 
 impl Peak {
     /// Just above it, so that a top which was just left is not found again.
-    pub fn to_beat(&self) -> f64 {
+    pub fn level_above(&self) -> f64 {
         self.voltage + 1e-12 * self.voltage.abs() + 1e-200
     }
 

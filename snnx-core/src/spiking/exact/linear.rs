@@ -110,7 +110,7 @@ impl<const M: usize, const N: usize> LinearCells<M, N> {
         peak: &mut Peak,
     ) {
         let flow = &self.flows[0];
-        while let Some(wait) = voltage.advance(flow, state, to - time, peak.to_beat()) {
+        while let Some(wait) = voltage.advance(flow, state, to - time, peak.level_above()) {
             time = (time + wait).min(to);
             let top = falling.advance(flow, state, to - time, 0.0);
             time = top.map_or(to, |rise| (time + rise).min(to));

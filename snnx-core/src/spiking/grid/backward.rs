@@ -134,12 +134,12 @@ impl Backward {
     }
 
     /// Turns the sums into gradients, and clears them.
-    pub fn drain(&mut self, engine: &Engine, parameters: &[Tensor], gradients: &mut [Tensor]) {
+    pub fn drain(&mut self, engine: &Engine, parameters: &[Tensor], gradients: &mut [Tensor]) -> Result<()> {
         const LAYOUT: &str = "tensors are in standard layout";
         let steps_per_ms = f64::from(engine.clock.steps_per_ms);
         for Target { population, by_model, inlets, gathered } in &mut self.targets {
             if let Neurons::General(cells) = &engine.neurons[*population] {
-                cells.differentiate(parameters, &std::mem::take(by_model), gradients);
+                cells.differentiate(parameters, &std::mem::take(by_model), gradients)?;
             }
             let overlap = f32::from(!is_fine(engine, *population));
             for (index, inlet) in inlets.iter().enumerate() {
@@ -167,6 +167,7 @@ impl Backward {
             }
             gathered.par_iter_mut().flatten_iter().for_each(|gathered| gathered.sums.fill(Sums::default()));
         }
+        Ok(())
     }
 }
 

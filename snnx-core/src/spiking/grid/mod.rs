@@ -189,7 +189,7 @@ impl Rule for GridEventProp {
         let report = Report { outcomes, activity };
         if let Some(gradients) = gradients {
             self.backward.run(engine, &mut self.trials, &report)?;
-            self.backward.drain(engine, parameters, gradients);
+            self.backward.drain(engine, parameters, gradients)?;
         }
         Ok(report)
     }

@@ -111,7 +111,7 @@ impl GeneralCells {
 /// Through one step between two times: waits for the voltage to pass the peak, follows it to its top, and repeats.
 fn climb(expansion: &Expansion, [from, to]: [f64; 2], peak: &mut Peak) {
     let (voltage, mut time) = (expansion.watched(), 0.0);
-    while let Some(passing) = voltage.first_rise(peak.to_beat(), time, expansion.reach) {
+    while let Some(passing) = voltage.first_rise(peak.level_above(), time, expansion.reach) {
         let top = voltage.slope().negated().first_rise(0.0, passing, expansion.reach);
         time = top.unwrap_or(expansion.reach);
         let when = top.map_or(to, |top| to.min(from + top));

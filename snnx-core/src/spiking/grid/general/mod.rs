@@ -112,16 +112,20 @@ impl GeneralCells {
     }
 
     /// Turns `sums`, as in [`Unwound`], into the gradients of the learned parameters.
-    pub fn differentiate(&self, tensors: &[Tensor], sums: &[f64], gradients: &mut [Tensor]) {
+    pub fn differentiate(&self, tensors: &[Tensor], sums: &[f64], gradients: &mut [Tensor]) -> Result<()> {
         let (system, mut scratch) = (&self.system, Vec::new());
         for (neuron, sums) in sums.chunks(sums.len() / system.size).enumerate().filter(|_| !system.learned.is_empty()) {
             let inputs = [&system.parameters_of(tensors, neuron), sums].concat();
             for (&parameter, gradient) in
                 system.learned.iter().zip(self.programs.epilogue.evaluate(&inputs, &mut scratch))
             {
+                if !gradient.is_finite() {
+                    return Err(system.diverged("gradient", neuron));
+                }
                 gradients[system.tensors[parameter]][(0, neuron)] = gradient;
             }
         }
+        Ok(())
     }
 }
 
