@@ -15,6 +15,7 @@ mod figures;
 mod plugins;
 mod refusal;
 mod results;
+mod runner;
 
 use std::io::Write;
 use std::process::ExitCode;

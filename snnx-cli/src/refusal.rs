@@ -33,17 +33,18 @@ impl Place {
 pub struct Refusal {
     cause: String,
     place: Option<Place>,
-    note: Option<String>,
+    notes: Vec<String>,
     help: Option<String>,
 }
 
 impl Refusal {
     pub fn new(cause: impl Into<String>) -> Self {
-        Self { cause: cause.into(), place: None, note: None, help: None }
+        Self { cause: cause.into(), place: None, notes: Vec::new(), help: None }
     }
 
-    pub fn note(self, note: impl Into<String>) -> Self {
-        Self { note: Some(note.into()), ..self }
+    pub fn note(mut self, note: impl Into<String>) -> Self {
+        self.notes.push(note.into());
+        self
     }
 
     pub fn help(self, help: impl Into<String>) -> Self {
@@ -68,7 +69,7 @@ impl fmt::Display for Refusal {
         });
         let report = Group::with_title(Level::ERROR.primary_title(&self.cause))
             .elements(snippet)
-            .elements(self.note.as_ref().map(|note| Level::NOTE.message(note)))
+            .elements(self.notes.iter().map(|note| Level::NOTE.message(note)))
             .elements(self.help.as_ref().map(|help| Level::HELP.message(help)));
         formatter.write_str(&Renderer::plain().render(&[report]))
     }

@@ -8,6 +8,7 @@ mod denormals;
 mod error;
 pub mod model;
 pub mod random;
+pub mod rate;
 pub mod spiking;
 pub mod train;
 

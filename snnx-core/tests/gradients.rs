@@ -5,7 +5,7 @@ mod random_networks;
 use random_networks::{Case, distance};
 use rayon::prelude::*;
 use snnx_core::data::Batch;
-use snnx_core::spiking::{ActivityTarget, Loss, Measure, Network, eventprop};
+use snnx_core::spiking::{ActivityTarget, Loss, Measure, Network};
 use snnx_core::train::finite_differences::{Centre, Verdict};
 use snnx_core::train::{Tensor, Trace};
 
@@ -23,7 +23,7 @@ fn general(seed: u64) -> Case {
 
 /// The verdicts on every parameter of a case, after `spoil` has had the gradients.
 fn verdicts(case: &Case, spoil: fn(&mut [Tensor])) -> Vec<Verdict> {
-    let (mut rule, indices) = (eventprop(case.problem.clone(), None), case.indices());
+    let (mut rule, indices) = (snnx_core::spiking::rule(case.problem.clone(), None), case.indices());
     let batch = Batch::plain(&case.samples, &indices);
     let mut centre = Centre::new(&mut *rule, &case.parameters, &batch).unwrap();
     spoil(&mut centre.gradients);

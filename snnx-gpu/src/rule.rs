@@ -1,4 +1,4 @@
-//! The GPU with its optimiser on the CPU, for wirings that the kernels' own update does not know.
+//! The GPU with its optimiser on the CPU, for wirings and clipping, which the kernels' own update does not know.
 
 use snnx_core::Result;
 use snnx_core::data::Batch;
@@ -8,14 +8,14 @@ use snnx_core::train::{HostLearner, Learner, Raster, Report, Rule, State, Tensor
 use crate::{Gpu, GpuLearner};
 
 /// Grid EventProp on `gpu`, for any wiring.
-pub fn learner(gpu: Gpu, problem: Problem, dt: f64, state: State) -> Result<Box<dyn Learner>> {
+pub fn learner(gpu: Gpu, problem: Problem, dt: f64, state: State, clip: Option<f64>) -> Result<Box<dyn Learner>> {
     let network = problem.network.clone();
-    if network.is_plainly_wired() {
+    if network.is_plainly_wired() && clip.is_none() {
         return Ok(Box::new(GpuLearner::new(gpu, problem, dt, state)?));
     }
     let spread = State { parameters: network.spread(&state.parameters), moments: Vec::new() };
     let rule = GpuRule(GpuLearner::new(gpu, problem, dt, spread)?);
-    Ok(Box::new(HostLearner::new(network.wire(Box::new(rule)), state)))
+    Ok(Box::new(HostLearner::new(network.wire(Box::new(rule)), state).clipping(clip)))
 }
 
 struct GpuRule(GpuLearner);

@@ -10,7 +10,7 @@ mod random_networks;
 
 use random_networks::{Case, distance};
 use snnx_core::data::{Batch, Sample};
-use snnx_core::spiking::{ActivityTarget, Loss, Measure, eventprop};
+use snnx_core::spiking::{ActivityTarget, Loss, Measure};
 use snnx_core::train::{HostLearner, Learner, Method, Optimizer, Schedule, State, TensorSpec, Update};
 use snnx_gpu::{Gpu, GpuLearner};
 
@@ -24,7 +24,7 @@ fn learners(gpu: &Gpu, case: &Case, dt: f64) -> (GpuLearner, HostLearner) {
     let spec = TensorSpec { name: String::new(), is_list: false, optimizer: Some(optimizer(SGD)), range: (0.0, 0.0) };
     let state = State::new(case.parameters.clone(), &vec![spec; case.parameters.len()]);
     let on_gpu = GpuLearner::new(gpu.clone(), case.problem.clone(), dt, state.clone()).unwrap();
-    (on_gpu, HostLearner::new(eventprop(case.problem.clone(), Some(dt)), state))
+    (on_gpu, HostLearner::new(snnx_core::spiking::rule(case.problem.clone(), Some(dt)), state))
 }
 
 /// A random network with the aids switched on, and 29 samples.

@@ -3,15 +3,16 @@
 use anyhow::{Result, anyhow};
 use clap::Args;
 use indicatif::{HumanBytes, HumanCount};
-use snnx_core::data::Sample;
 use snnx_core::model::{Configured, Setting};
+use snnx_core::rate;
 use snnx_core::spiking::{DelayKind, Network, Source};
 
-use super::{ExperimentArguments, columns, gradients};
-use crate::experiment::{DELAY_KINDS, Plan};
+use super::run::Jobs;
+use super::{ExperimentArguments, columns, gradients, memory};
+use crate::experiment::{DELAY_KINDS, Net, Plan};
+use crate::runner::Device;
 
-/// For the estimate of memory, where a population has no activity target.
-const ASSUMED_SPIKES: f64 = 20.0;
+type Rows = Vec<Vec<String>>;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -23,19 +24,70 @@ pub struct Arguments {
     gradients: bool,
 }
 
+/// Checks every run, and describes the first of each variant.
 pub fn execute(arguments: &Arguments, output: &mut String) -> Result<()> {
-    let plan = arguments.experiment.plan()?;
-    *output = describe(&plan);
-    if !arguments.gradients {
-        return Ok(());
+    let study = arguments.experiment.study()?;
+    let Jobs { candidates, finalists } = Jobs::new(&study, Device::Cpu)?;
+    let mut fault = None;
+    for (index, jobs) in finalists.chunk_by(|a, b| a.run.variant == b.run.variant).enumerate() {
+        let plan = study.plan(&jobs[0].run)?;
+        output.extend(plan.title.as_ref().filter(|_| index == 0).map(|title| format!("{title}\n\n")));
+        output.extend(
+            (finalists.len() > 1)
+                .then(|| format!("{}With {}\n\n", if index > 0 { "\n" } else { "" }, jobs[0].run.describe())),
+        );
+        let rivals = candidates.iter().filter(|(job, ..)| job.run.variant == jobs[0].run.variant).count();
+        *output += &describe(
+            &plan,
+            &match (jobs.len(), rivals) {
+                (1, 0) => format!("1 ({})", plan.name),
+                (runs, 0) => runs.to_string(),
+                (_, rivals) => format!("{rivals} candidates, then the best of them again"),
+            },
+        );
+        if arguments.gradients {
+            let (report, own) = gradients::check(&plan)?;
+            *output += &report;
+            fault = fault.or(own);
+        }
     }
-    let (report, fault) = gradients::check(&plan)?;
-    *output += &report;
+    if finalists.len() > 1 {
+        let none_failed: Vec<_> = candidates.iter().map(|&(_, run, ..)| (run, Some([0.0; 2]))).collect();
+        *output += &format!(
+            "\n{} runs in all\n",
+            candidates.len() + crate::experiment::winners(&study.runs, &none_failed).len()
+        );
+    }
     fault.map_or(Ok(()), |fault| Err(anyhow!(fault)))
 }
 
-fn describe(plan: &Plan) -> String {
-    let (dataset, network) = (&plan.dataset, &plan.problem.network);
+fn learned(plan: &Plan, is_own: impl Fn(usize) -> bool) -> String {
+    let kinds: Vec<_> = plan.learned().filter(|&(tensor, ..)| is_own(tensor)).map(|(.., kind)| kind).collect();
+    if kinds.is_empty() { "nothing".into() } else { kinds.join(", ") }
+}
+
+fn rate_tables(plan: &Plan, network: &rate::Network) -> [Rows; 2] {
+    let mut populations = vec![["population", "size", "units", "learns"].map(String::from).to_vec()];
+    for own in &network.populations {
+        let row = populations.push_mut(vec![own.name.clone(), own.size.to_string()]);
+        let units = |units: rate::Units| {
+            [
+                format!("{:?}", units.activation).to_lowercase(),
+                learned(plan, |tensor| (units.bias..units.bias + 2).contains(&tensor)),
+            ]
+        };
+        row.extend(own.units.into_iter().flat_map(units));
+    }
+    let projection = |(index, own): (usize, &rate::Projection)| {
+        let ([from, to], (sources, targets)) =
+            ([own.from, own.to].map(|end| network.populations[end].name.clone()), network.shape_of(own));
+        let shape = format!("{sources} x {targets}{}", if own.symmetric { ", symmetric" } else { "" });
+        vec![own.name.clone(), from, to, shape, learned(plan, |tensor| tensor == index)]
+    };
+    [populations, network.projections.iter().enumerate().map(projection).collect()]
+}
+
+fn spiking_tables(plan: &Plan, network: &Network) -> [Rows; 2] {
     let mut populations = vec![["population", "size", "neuron", "synapse"].map(String::from).to_vec()];
     populations.push(vec!["input".into(), network.inputs.to_string()]);
     for population in &network.populations {
@@ -43,7 +95,7 @@ fn describe(plan: &Plan) -> String {
         populations.push(vec![population.name.clone(), population.size.to_string(), neuron, synapse]);
     }
 
-    let mut projections = vec![["projection", "from", "to", "shape", "learns"].map(String::from).to_vec()];
+    let mut projections = Vec::new();
     for (index, projection) in network.projections.iter().enumerate() {
         let from =
             if let Source::Population(from) = projection.from { &network.populations[from].name } else { "input" };
@@ -59,13 +111,29 @@ fn describe(plan: &Plan) -> String {
         let shared =
             DELAY_KINDS.iter().find(|kind| kind.1 == projection.wiring.delays && kind.1 != DelayKind::Synaptic);
         shape.extend(shared.map(|(kind, _)| format!(", {kind} delays")));
-        let learned: Vec<_> =
-            plan.learned().filter(|(tensor, ..)| tensor / 2 == index).map(|(.., kind)| kind).collect();
-        let learned = if learned.is_empty() { "nothing".into() } else { learned.join(", ") };
-        projections.push(vec![projection.name.clone(), from.into(), to.clone(), shape, learned]);
+        projections.push(vec![
+            projection.name.clone(),
+            from.into(),
+            to.clone(),
+            shape,
+            learned(plan, |tensor| tensor / 2 == index),
+        ]);
     }
+    [populations, projections]
+}
 
-    let clock = plan.dt.map_or("exact spike times".into(), |dt| format!("steps of {dt} ms"));
+fn describe(plan: &Plan, runs: &str) -> String {
+    let ([populations, mut projections], trial) = match &plan.net {
+        Net::Rate(problem) => {
+            (rate_tables(plan, &problem.network), format!("{} ticks of {} intervals", problem.ticks, problem.dt))
+        }
+        Net::Spiking(problem, dt) => {
+            let clock = dt.map_or("exact spike times".into(), |dt| format!("steps of {dt} ms"));
+            (spiking_tables(plan, &problem.network), format!("{} ms, {clock}", problem.duration))
+        }
+    };
+    projections.insert(0, ["projection", "from", "to", "shape", "learns"].map(String::from).to_vec());
+    let dataset = &plan.dataset;
     let facts = [
         (
             "samples",
@@ -76,14 +144,13 @@ fn describe(plan: &Plan) -> String {
                 dataset.test.len()
             ),
         ),
-        ("trial", format!("{} ms, {clock}", plan.problem.duration)),
+        ("trial", trial),
         ("parameters", HumanCount(plan.parameter_count() as u64).to_string()),
-        ("runs", format!("1 ({})", plan.name)),
-        ("memory", format!("about {}", HumanBytes(memory(plan) as u64))),
+        ("runs", runs.into()),
+        ("memory", format!("about {}", HumanBytes(memory::estimate(plan) as u64))),
     ];
-    let title = plan.title.as_ref().map_or(String::new(), |title| format!("{title}\n\n"));
     let facts = columns(&facts.map(|(name, fact)| vec![name.into(), fact]));
-    format!("{title}{}\n{}\n{facts}", columns(&populations), columns(&projections))
+    format!("{}\n{}\n{facts}", columns(&populations), columns(&projections))
 }
 
 fn model(plan: &Plan, Configured { model, settings }: &Configured) -> String {
@@ -104,45 +171,4 @@ fn model(plan: &Plan, Configured { model, settings }: &Configured) -> String {
             .join(" ")
     });
     format!("{} ({})", model.name, values.collect::<Vec<_>>().join(", "))
-}
-
-/// The bytes that training on the CPU takes, roughly.
-fn memory(plan: &Plan) -> f64 {
-    let (dataset, network): (_, &Network) = (&plan.dataset, &plan.problem.network);
-    let samples = dataset.train.iter().chain(&dataset.validation).chain(&dataset.test);
-    let data = samples.map(Sample::bytes).sum::<usize>() as f64;
-    let synapses =
-        network.projections.iter().map(|link| network.shape_of(link)).map(|shape| shape.0 * shape.1).sum::<usize>()
-            as f64;
-    let spikes = network
-        .populations
-        .iter()
-        .map(|p| p.size as f64 * p.activity.map_or(ASSUMED_SPIKES, |activity| activity.target));
-    // A synapse has values, gradients, moments and a checkpoint's copy; the exact clock adds 16 partial gradients.
-    let (per_synapse, per_spike) = if plan.dt.is_some() { (160.0, 60.0) } else { (400.0, 130.0) };
-    // Each thread works on one trial. On the grid it has a sheet for a cycle and a few blocks' timelines, which
-    // reach past the trial by the longest delay; on the exact clock, all of a cycle's arrivals.
-    let cycles =
-        plan.problem.stages.iter().filter(|stage| !stage.inner.is_empty()).flat_map(|stage| &stage.populations);
-    let in_cycles = cycles.map(|&index| network.populations[index].size).sum::<usize>() as f64;
-    let delays = (0..network.projections.len()).flat_map(|index| &plan.first_parameters[Network::delay_tensor(index)]);
-    let span = plan.problem.duration + delays.copied().fold(0.0, f64::max).min(plan.problem.duration);
-    let input_spikes = dataset.train.iter().map(|sample| sample.channels.len()).max().unwrap_or(0) as f64;
-    let per_thread = plan.dt.map_or(16.0 * input_spikes * in_cycles, |dt| 4.0 * span / dt * (in_cycles + 64.0));
-    // Other neurons than linear and alike ones add a tape and four trials' sensitivities, or their paths.
-    let general = plan.problem.systems.iter().zip(&plan.problem.cells).filter(|(_, cell)| cell.is_none());
-    let neurons = general.clone().map(|(system, _)| system.size).sum::<usize>() as f64;
-    let per_neuron = |variables: usize| {
-        plan.dt.map_or(input_spikes * (32 + 24 * variables) as f64, |dt| span / dt * (4 * (variables + 6)) as f64)
-    };
-    let per_thread = per_thread + general.map(|(system, _)| system.size as f64 * per_neuron(system.total)).sum::<f64>();
-    let drives = plan.dt.map_or(0.0, |dt| neurons * plan.problem.duration / dt * plan.settings.batch_size as f64);
-    let threads = rayon::current_num_threads().min(plan.settings.batch_size) as f64;
-    let program = 50e6;
-    program
-        + data
-        + 4.0 * drives.min(snnx_core::spiking::grid::MAX_KEPT_DRIVES as f64)
-        + synapses * per_synapse
-        + spikes.sum::<f64>() * plan.settings.batch_size as f64 * per_spike
-        + threads * per_thread
 }

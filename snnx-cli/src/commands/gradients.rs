@@ -3,14 +3,16 @@
 use anyhow::Result;
 use rand::seq::IteratorRandom;
 use rayon::prelude::*;
-use snnx_core::data::Batch;
+use snnx_core::data::{Batch, Sample};
 use snnx_core::random::stream;
-use snnx_core::spiking::{Source, eventprop};
+use snnx_core::rate::Method;
+use snnx_core::spiking::{Problem, Source};
 use snnx_core::train::finite_differences::{Centre, TOLERANCE, Verdict};
 
 use super::columns;
-use crate::experiment::Plan;
+use crate::experiment::{Net, Plan};
 
+const SETTLING_TICKS: usize = 5_000;
 const MAX_SAMPLES: usize = 8;
 /// The fewest and the most entries of a tensor to check.
 const ENTRIES: (usize, usize) = (3, 64);
@@ -20,15 +22,24 @@ const MAX_TOTAL_WORK: usize = 4_000_000;
 
 /// The report, and what is wrong if anything is.
 pub fn check(plan: &Plan) -> Result<(String, Option<String>)> {
-    let (problem, samples) = (plan.problem.clone().without_aids(), &plan.dataset.train);
-    let network = &problem.network;
-    let fan: usize = network.outgoing(Source::Input).map(|(_, projection)| network.shape_of(projection).1).sum();
-    let work =
-        |count: usize| samples[..count].iter().map(|sample| (sample.channels.len() + 1) * fan.max(1)).sum::<usize>();
-    let count = (1..=MAX_SAMPLES.min(plan.settings.batch_size)).rfind(|&count| work(count) <= MAX_WORK).unwrap_or(1);
+    let (mut net, samples, mut notes) = (plan.net.without_aids(), &plan.dataset.train, Vec::new());
+    let method = prepare(&mut net);
+    if matches!(&net, Net::Spiking(problem, _) if problem.loss.measure() == snnx_core::spiking::Measure::Count) {
+        return Ok((String::new(), Some("a count of spikes has no gradient to check".into())));
+    }
+    // The operations that a sample takes, roughly.
+    let work_of = |sample: &Sample| match &net {
+        Net::Rate(problem) => plan.parameter_count() * problem.ticks.min(100) / 500 + 1,
+        Net::Spiking(Problem { network, .. }, _) => {
+            (sample.channels.len() + 1)
+                * network.outgoing(Source::Input).map(|(_, own)| network.shape_of(own).1).sum::<usize>().max(1)
+        }
+    };
+    let work = |count: usize| samples[..count].iter().map(work_of).sum::<usize>();
+    let count = (1..=MAX_SAMPLES.min(samples.len())).rfind(|&count| work(count) <= MAX_WORK).unwrap_or(1);
     let indices: Vec<usize> = (0..count).collect();
     let batch = Batch::plain(samples, &indices);
-    let centre = Centre::new(&mut *eventprop(problem.clone(), None), &plan.first_parameters, &batch)?;
+    let centre = Centre::new(&mut *net.rule(), &plan.first_parameters, &batch)?;
     super::trace::check_finite(&centre.report, &centre.gradients)?;
 
     let learned: Vec<_> =
@@ -36,11 +47,11 @@ pub fn check(plan: &Plan) -> Result<(String, Option<String>)> {
     let entries = (MAX_TOTAL_WORK / (4 * work(count) * learned.len().max(1))).clamp(ENTRIES.0, ENTRIES.1);
     let mut rows =
         vec![["tensor", "largest gradient", "agree", "worst error", "differ", "skipped"].map(String::from).to_vec()];
-    let (mut notes, mut faults, mut agreed) = (Vec::new(), Vec::new(), 0);
+    let (mut faults, mut agreed) = (Vec::new(), 0);
     for &(tensor, spec) in &learned {
         let chosen = choose(plan, &centre, tensor, entries);
         let judge = |share: &[(usize, usize)]| {
-            let mut rule = eventprop(problem.clone(), None);
+            let mut rule = net.rule();
             share.iter().map(|&entry| centre.judge(&mut *rule, tensor, entry, spec.range)).collect::<Vec<_>>()
         };
         let shares = chosen.par_chunks(chosen.len().div_ceil(rayon::current_num_threads()).max(1));
@@ -72,7 +83,7 @@ pub fn check(plan: &Plan) -> Result<(String, Option<String>)> {
         if centre.largest(tensor) == 0.0 {
             notes.push(format!("the gradient of `{}` is zero, which tests little\n", spec.name));
         }
-        agreed += errors.len();
+        agreed += errors.len() * usize::from(centre.largest(tensor) > 0.0);
         let worst = errors.iter().copied().reduce(f64::max).map_or("-".into(), |worst| format!("{worst:.1e}"));
         let counts = [format!("{} of {}", errors.len(), chosen.len()), worst, (faults.len() - earlier).to_string()];
         let largest = format!("{:.1e}", centre.largest(tensor));
@@ -80,14 +91,35 @@ pub fn check(plan: &Plan) -> Result<(String, Option<String>)> {
     }
     let samples =
         if count == 1 { "the first training sample".into() } else { format!("the first {count} training samples") };
-    let head = format!(
-        "Gradients against finite differences, to {TOLERANCE:e} of a tensor's largest, on the exact clock and {samples}"
-    );
+    let head =
+        format!("Gradients against finite differences, to {TOLERANCE:e} of a tensor's largest, {method} {samples}");
     let fault = match faults.first() {
         Some(first) => Some(format!("the gradient is wrong in {} of the entries checked: {first}", faults.len())),
-        None => (agreed == 0 && !learned.is_empty()).then(|| "no gradient could be checked".into()),
+        None => (agreed == 0 && !learned.is_empty())
+            .then(|| "no gradient could be checked: each is zero or was skipped".into()),
     };
     Ok((format!("\n{head}\n{}{}", columns(&rows), notes.concat()), fault))
+}
+
+/// Turns a rule that only approximates a gradient into the one that has it, and says how the check goes.
+fn prepare(net: &mut Net) -> &'static str {
+    match net {
+        Net::Spiking(problem, dt) => {
+            let was_bptt = problem.surrogate.take().is_some();
+            (problem.cells, *dt) = (problem.systems.iter().map(snnx_core::model::Cell::new).collect(), None);
+            if was_bptt {
+                "for EventProp (a surrogate is no gradient) on the exact clock and"
+            } else {
+                "on the exact clock and"
+            }
+        }
+        Net::Rate(problem) if problem.method == Method::Bptt => "on",
+        Net::Rate(problem) => {
+            let was_exact = std::mem::replace(&mut problem.method, Method::AlmeidaPineda) == Method::AlmeidaPineda;
+            (problem.settled, problem.ticks) = (1e-14, problem.ticks.max(SETTLING_TICKS));
+            if was_exact { "fully settled, on" } else { "for Almeida-Pineda (this rule only approximates it), on" }
+        }
+    }
 }
 
 /// The entry with the largest gradient, and others at random.

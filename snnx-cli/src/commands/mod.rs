@@ -1,12 +1,12 @@
 //! The command line. Each command gives the text that it prints to standard output.
 
 mod check;
-mod device;
 mod gradients;
+mod memory;
 mod models;
 mod new;
-mod progress;
 mod run;
+mod summary;
 mod trace;
 
 use std::path::PathBuf;
@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Args, Parser, Subcommand};
 
-use crate::experiment::{Experiment, Plan};
+use crate::experiment::Study;
 
 /// Trains spiking neural networks, weights and delays, from one TOML file.
 #[derive(Parser)]
@@ -30,7 +30,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Train a network, write its results and print a summary
+    /// Train every run of an experiment, write the results and print a summary
     Run(run::Arguments),
     /// Check an experiment and describe what it would run
     Check(check::Arguments),
@@ -53,13 +53,15 @@ struct ExperimentArguments {
     /// Override a setting, as in --set train.epochs=5; repeatable
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
+
+    /// Take only this variant; repeatable
+    #[arg(long, value_name = "NAME")]
+    variant: Vec<String>,
 }
 
 impl ExperimentArguments {
-    fn plan(&self) -> Result<Plan> {
-        let plan = Plan::new(Experiment::read(&self.file, &self.set)?)?;
-        plan.notes.iter().for_each(|note| say!("note: {note}"));
-        Ok(plan)
+    fn study(&self) -> Result<Study> {
+        Ok(Study::read(&self.file, &self.set, &self.variant)?)
     }
 }
 
@@ -69,7 +71,7 @@ impl Cli {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, usize::from)).build()?;
         pool.install(|| {
             *output = match self.command {
-                Command::Run(arguments) => run::execute(&arguments)?,
+                Command::Run(arguments) => return run::execute(&arguments, output),
                 Command::Check(arguments) => return check::execute(&arguments, output),
                 Command::Trace(arguments) => trace::execute(&arguments)?,
                 Command::Models(arguments) => models::execute(&arguments)?,

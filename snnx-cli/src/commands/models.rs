@@ -7,9 +7,16 @@ use clap::Args;
 use snnx_core::model::{Kind, Model};
 
 use super::columns;
-use crate::experiment::{Experiment, number};
+use crate::experiment::{Study, number};
 use crate::plugins::Plugins;
 use crate::refusal::Refusal;
+
+const UNIT: &str = "    net' = (I + bias - net) / tau, and a = f(net)
+    with averaging = \"activation\", a' = (f(I + bias) - a) / tau
+    parameter  default  unit       range
+    bias       0                   -1e9 to 1e9
+    tau        1        intervals  dt to 1e6
+";
 
 #[derive(Args)]
 pub struct Arguments {
@@ -20,16 +27,22 @@ pub struct Arguments {
     #[arg(long, value_name = "KEY=VALUE", requires = "file")]
     set: Vec<String>,
 
+    /// Take the plugins of this variant
+    #[arg(long, value_name = "NAME", requires = "file")]
+    variant: Vec<String>,
+
     /// A library whose models are listed too; repeatable
     #[arg(long, value_name = "LIBRARY")]
     plugin: Vec<PathBuf>,
 }
 
 pub fn execute(arguments: &Arguments) -> Result<String> {
-    let of_file = arguments.file.as_ref().map(|file| Experiment::read_plugins(file, &arguments.set));
-    let mut plugins = of_file.transpose()?.unwrap_or_else(Plugins::built_in);
+    let of_file = arguments.file.as_ref().map(|file| Study::read(file, &arguments.set, &arguments.variant)?.plugins());
+    let mut plugins = of_file.transpose()?.map_or_else(Plugins::built_in, |plugins| Plugins::clone(&plugins));
     arguments.plugin.iter().try_for_each(|path| plugins.load(path)).map_err(Refusal::new)?;
-    Ok(plugins.catalogue.models().iter().map(|model| describe(model)).collect::<Vec<_>>().join("\n"))
+    let units = [("logistic", "1 / (1 + exp(-x))"), ("tanh", "tanh(x)")]
+        .map(|(name, function)| format!("{name} (rate unit, built in)\n    f(x) = {function}\n{UNIT}"));
+    Ok(plugins.catalogue.models().iter().map(|model| describe(model)).chain(units).collect::<Vec<_>>().join("\n"))
 }
 
 fn describe(model: &Model) -> String {

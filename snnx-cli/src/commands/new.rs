@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use clap::Subcommand;
 
+use crate::experiment::UNIT_MODELS;
 use crate::plugins::Plugins;
 use crate::refusal::Refusal;
 
@@ -34,7 +35,7 @@ pub fn execute(Subject::Plugin { name: folder }: &Subject) -> Result<String> {
     if !is_word || name.len() > MAX_NAME {
         let rule = format!("use up to {MAX_NAME} ASCII letters, digits, `_` and `-`, with a letter first");
         return Err(Refusal::new(format!("`{}` cannot name a crate", folder.display())).help(rule).into());
-    } else if Plugins::built_in().catalogue.find(name).is_some() {
+    } else if Plugins::built_in().catalogue.find(name).is_some() || UNIT_MODELS.iter().any(|(unit, _)| *unit == name) {
         return Err(Refusal::new(format!("`{name}` is a built-in model")).help("choose another name").into());
     } else if folder.symlink_metadata().is_ok() {
         return Err(Refusal::new(format!("{} exists already", folder.display())).help("choose another name").into());

@@ -2,16 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow, bail};
 use clap::Args;
-use snnx_core::train::{State, Trainer};
+use snnx_core::train::Monitor;
 
-use super::device::Device;
-use super::progress::Display;
-use super::{ExperimentArguments, columns};
-use crate::experiment::Plan;
+use super::{ExperimentArguments, summary};
+use crate::experiment::{RunSpec, Study, winners};
 use crate::figures;
-use crate::results::{EXPERIMENT, METRICS, PREDICTIONS, Record, RunFolder, tables, write_whole};
+use crate::results::{METRICS, Record, Row, RunFolder, Stage, tables, write_whole};
+use crate::runner::{self, Device, Job};
+
+const LESIONS: &str = "lesions.parquet";
 
 #[derive(Args)]
 pub struct Arguments {
@@ -27,76 +28,91 @@ pub struct Arguments {
     device: Device,
 }
 
-pub fn execute(arguments: &Arguments) -> Result<String> {
-    let plan = arguments.experiment.plan()?;
-    arguments.device.check(&plan)?;
+/// A study, all of whose runs have been checked.
+pub struct Jobs {
+    /// Each with the place of its run in the study, its fold, and what it is judged by.
+    pub candidates: Vec<(Job, usize, Option<u64>, Monitor)>,
+    /// One for each run of the study, of which `[select]` keeps the winners.
+    pub finalists: Vec<Job>,
+}
+
+impl Jobs {
+    pub fn new(study: &Study, device: Device) -> Result<Self> {
+        let (select, mut said) = (study.select.as_ref(), Vec::new());
+        let finalist = |run: &RunSpec| select.map_or(run.clone(), |select| select.finalist(run));
+        let finalists = study
+            .runs
+            .iter()
+            .map(|run| Ok(Job::new(study, &finalist(run), device, &mut said)?.0))
+            .collect::<Result<_>>()?;
+        let mut candidates = Vec::new();
+        for candidate in select.map_or(Ok(Vec::new()), |select| select.candidates(study))? {
+            let (job, plan) = Job::new(study, &candidate.run, device, &mut said)?;
+            candidates.push((job, candidate.of, candidate.fold, plan.settings.monitor));
+        }
+        Ok(Self { candidates, finalists })
+    }
+}
+
+pub fn execute(arguments: &Arguments, output: &mut String) -> Result<()> {
+    let study = arguments.experiment.study()?;
+    let Jobs { candidates, finalists } = Jobs::new(&study, arguments.device)?;
     let default_out = || Path::new("results").join(arguments.experiment.file.file_stem().unwrap_or_default());
     let out = arguments.out.clone().unwrap_or_else(default_out);
-    let folder = RunFolder::open(&out, &plan.name)?;
-    let record = match folder.record()? {
-        Some(record) if record.finished => {
-            say!("{} is finished already", plan.name);
-            for lost in folder.missing_files() {
-                say!("warning: {} is missing; to train this run anew, move its folder away", lost.display());
-            }
-            record
+    let (mut rows, mut failures) = (Vec::new(), Vec::new());
+    let mut keep = |job: &Job, stage, outcome: Result<Record, String>| -> Result<()> {
+        match outcome {
+            Ok(record) => rows.push(Row::new(&study, &job.run, stage, record)?),
+            Err(cause) => failures.push((job.name.clone(), cause)),
         }
-        started => train(&plan, arguments.device, &folder, started.unwrap_or_else(|| Record::new(&plan)))?,
+        Ok(())
     };
-    write_whole(&out.join("summary.parquet"), &tables::summary(std::slice::from_ref(&record))?)?;
-    write_whole(&out.join(METRICS), &tables::metrics(&record)?)?;
-    figures::draw_all(&record, &out.join("figures"))?;
-    say!("results are in {}", out.display());
-    Ok(summary(&record))
-}
 
-/// Trains a run from its last checkpoint to its end, and scores it.
-fn train(plan: &Plan, device: Device, folder: &RunFolder, mut record: Record) -> Result<Record> {
-    let (settings, dataset) = (&plan.settings, &plan.dataset);
-    let mut state = State::new(plan.first_parameters.clone(), &settings.tensors);
-    folder.restore(&settings.tensors, &mut state, &mut record.progress)?;
-    let (learner, device) = device.learner(plan.problem.clone(), plan.dt, state)?;
-    if !record.devices.contains(&device) {
-        record.devices.push(device);
+    let at_last_epoch = study.select.as_ref().is_some_and(|select| select.has_folds());
+    let outcomes =
+        runner::train_all(&study, &candidates.iter().map(|own| &own.0).collect::<Vec<_>>(), &out, arguments.device)?;
+    let mut merits = Vec::new();
+    for ((job, of, fold, monitor), outcome) in candidates.iter().zip(outcomes) {
+        let stage = Stage::Candidate { fold: *fold, at_last_epoch };
+        merits.push((
+            *of,
+            outcome.as_ref().ok().and_then(|record| stage.validation(record)).map(|pass| monitor.merit(pass)),
+        ));
+        keep(job, stage, outcome)?;
     }
-    folder.write(EXPERIMENT, plan.resolved.as_bytes())?;
-
-    let mut trainer = Trainer::new(settings, dataset, learner, record.progress.clone());
-    let mut display = Display::new(plan, record.progress.epochs());
-    while !trainer.progress.is_finished(settings) {
-        trainer.epoch(&mut |report| display.finish_batch(report))?;
-        record.progress.clone_from(&trainer.progress);
-        folder.save_epoch(&record, &settings.tensors, trainer.learner.state()?)?;
-        display.finish_epoch(&record);
+    let finalists: Vec<_> = winners(&study.runs, &merits).into_iter().map(|run| &finalists[run]).collect();
+    let mut lesions = Vec::new();
+    for (job, outcome) in finalists.iter().zip(runner::train_all(&study, &finalists, &out, arguments.device)?) {
+        if let Some(record) = outcome.as_ref().ok().filter(|_| job.has_lesion) {
+            let plan = study.plan(&job.run)?;
+            let parameters = RunFolder::open(&out, &record.name)?.best_parameters(&plan)?;
+            lesions.extend(
+                plan.lesion
+                    .iter()
+                    .map(|lesion| Ok((record.name.clone(), runner::assess(&plan, lesion, &parameters)?)))
+                    .collect::<Result<Vec<_>>>()?,
+            );
+        }
+        keep(job, Stage::Final, outcome)?;
     }
-    drop(display);
 
-    let mut best = plan.first_parameters.clone();
-    folder.load_best(&settings.tensors, &mut best)?;
-    trainer.learner.set_parameters(best)?;
-    let splits = [("test", &dataset.test), ("validation", &dataset.validation)];
-    let (split, samples) =
-        splits.into_iter().find(|(_, samples)| !samples.is_empty()).unwrap_or(("train", &dataset.train));
-    let (pass, report) = trainer.evaluate(samples)?;
-    record.test = (split == "test").then_some(pass);
-    record.finished = true;
-    folder.write(PREDICTIONS, &tables::predictions(split, samples, &report.outcomes)?)?;
-    folder.write(METRICS, &tables::metrics(&record)?)?;
-    folder.save_record(&record)?;
-    Ok(record)
-}
-
-fn summary(record: &Record) -> String {
-    let mut cells = vec![
-        ("run", record.name.clone()),
-        ("parameters", record.parameters.to_string()),
-        ("epochs", record.progress.epochs().to_string()),
-        ("best", record.progress.best_epoch.to_string()),
-        ("seconds", format!("{:.1}", record.train_seconds())),
-    ];
-    cells.extend(
-        record.best().into_iter().filter_map(|(split, pass)| Some((split, format!("{:.2}%", 100.0 * pass?.accuracy)))),
-    );
-    let (heads, values) = cells.into_iter().map(|(head, value)| (head.to_string(), value)).unzip();
-    columns(&[heads, values])
+    if !rows.is_empty() {
+        write_whole(&out.join("summary.parquet"), &tables::summary(&rows)?)?;
+        write_whole(&out.join(METRICS), &tables::metrics(&rows.iter().map(|row| &row.record).collect::<Vec<_>>())?)?;
+        match &lesions[..] {
+            // That of an earlier command would pass for this one's.
+            [] => _ = std::fs::remove_file(out.join(LESIONS)),
+            lesions => write_whole(&out.join(LESIONS), &tables::lesions(lesions)?)?,
+        }
+        figures::draw_all(&rows, &out.join("figures"))?;
+        say!("results are in {}", out.display());
+        *output = summary::describe(&rows, &lesions);
+    }
+    match &failures[..] {
+        [] => Ok(()),
+        [(_, cause)] if study.runs.len() == 1 && candidates.is_empty() => Err(anyhow!("{cause}")),
+        [(name, cause), ..] => {
+            bail!("{} of {} runs failed, the first being {name}: {cause}", failures.len(), failures.len() + rows.len())
+        }
+    }
 }

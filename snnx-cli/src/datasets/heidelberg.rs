@@ -2,6 +2,7 @@
 //! of any length for each sample, `labels`, and optionally `extra/speaker`.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use half::f16;
@@ -25,12 +26,18 @@ pub fn read(path: &Path, limits: Limits) -> Result<Vec<Sample>> {
     {
         ensure!(length == labels.len(), "`{name}` has {length} rows, but `labels` has {}", labels.len());
     }
-    let sample = |index: usize, times: Times, channels: Box<[u16]>| {
+    let sample = |index: usize, times: Times, channels: Arc<[u16]>| {
         ensure!(times.count() == channels.len(), "it has {} times but {} units", times.count(), channels.len());
         let label = whole(labels[index], limits.classes, "label", "`dataset.classes`")?;
         let speaker =
             speakers.as_ref().map(|speakers| whole(speakers[index], u32::MAX as usize, "speaker", "the limit"));
-        Ok(Sample { times, channels, label, speaker: speaker.transpose()?.map(|speaker| speaker as u32) })
+        Ok(Sample {
+            times,
+            channels,
+            label,
+            speaker: speaker.transpose()?.map(|speaker| speaker as u32),
+            pattern: None,
+        })
     };
     let rows = times.into_iter().zip(channels).enumerate();
     rows.map(|(index, (times, channels))| sample(index, times, channels).with_context(|| format!("sample {index}")))
@@ -87,9 +94,9 @@ fn read_times(number: Number, row: &[u8]) -> Result<Times> {
     Ok(times)
 }
 
-fn read_channels(number: Number, row: &[u8], limit: usize) -> Result<Box<[u16]>> {
+fn read_channels(number: Number, row: &[u8], limit: usize) -> Result<Arc<[u16]>> {
     if number.is_native(Sort::Unsigned, 2) {
-        let channels: Box<[u16]> = row.as_chunks().0.iter().map(|&bytes| u16::from_le_bytes(bytes)).collect();
+        let channels: Arc<[u16]> = row.as_chunks().0.iter().map(|&bytes| u16::from_le_bytes(bytes)).collect();
         if channels.iter().copied().max().is_none_or(|top| usize::from(top) < limit) {
             return Ok(channels);
         }

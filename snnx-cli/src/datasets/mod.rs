@@ -1,53 +1,166 @@
 //! From a `[dataset]` table to samples.
 
+mod encoding;
+mod files;
 mod heidelberg;
+mod pat;
+mod tables;
 
-use std::fs::File;
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use anyhow::Context;
 use rayon::prelude::*;
-use snnx_core::data::{Dataset, MAX_CHANNELS, Sample, Spikes, sequence, yin_yang};
+use snnx_core::data::{Bins, Dataset, MAX_CHANNELS, Pool, Sample, Spikes, semantic, sequence, tasks, yin_yang};
 
-use crate::experiment::{DataFile, DataSource, DatasetSpec, MAX_CLASSES, Validation};
+use crate::experiment::{DataSource, DatasetSpec, MAX_CLASSES, Sources, Validation};
 use crate::refusal::Checked;
 
-/// The samples, and a hash of each file that they came from.
-pub fn load(spec: DatasetSpec) -> Checked<(Dataset, Vec<blake3::Hash>)> {
-    let mut contents = Vec::new();
-    let own = |[train, validation, test]: [Vec<Sample>; 3]| {
-        let all = || train.par_iter().chain(&validation).chain(&test);
-        let top_channel = || all().filter_map(|sample| sample.channels.iter().copied().max()).max().unwrap_or(0);
-        let channels = spec.channels.unwrap_or_else(|| usize::from(top_channel()) + 1);
-        let classes = spec.classes.unwrap_or_else(|| all().map(|sample| sample.label).max().unwrap_or(0) + 1);
-        Dataset { channels, classes, train, validation, test }
-    };
-    let mut dataset = match spec.source {
-        DataSource::Sequence => sequence::dataset(),
-        DataSource::YinYang { from, to } => yin_yang::dataset(from, to),
-        DataSource::Inline(splits) => own(splits),
-        DataSource::Files(files) => {
-            let limits = Limits {
-                channels: spec.channels.unwrap_or(MAX_CHANNELS),
-                classes: spec.classes.unwrap_or(MAX_CLASSES),
-            };
-            let mut splits: [Vec<Sample>; 3] = Default::default();
-            for (split, file) in splits.iter_mut().zip(&files) {
-                let Some(file) = file else { continue };
-                let (samples, hash) = read_file(file, limits)?;
-                *split = samples;
-                contents.push(hash);
+/// What the network and the simulation ask of the data.
+#[derive(Debug)]
+pub struct Needs {
+    pub is_rate: bool,
+    /// The size of a rate network's `output`, if it is declared.
+    pub outputs: Option<usize>,
+    pub duration: f64,
+    pub dt: Option<f64>,
+}
+
+pub struct Loaded {
+    pub dataset: Arc<Dataset>,
+    /// A hash of each file that it came from.
+    pub contents: Vec<blake3::Hash>,
+    pub bins: Option<Bins>,
+    /// For a spiking network, the share of the spikes that come after the trial.
+    pub cut_off: f64,
+    pub notes: Vec<String>,
+}
+
+/// The samples of one file or list.
+#[derive(Clone, Default)]
+pub struct Split {
+    pub samples: Vec<Sample>,
+    /// Those that its patterns' events refer to.
+    pub pools: Vec<Pool>,
+    pub is_labelled: bool,
+    hash: Option<blake3::Hash>,
+    /// The intervals and the ticks in each that it was written for.
+    timing: Option<[f64; 2]>,
+}
+
+/// What a split's channels and labels must stay below.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub channels: usize,
+    pub classes: usize,
+}
+
+impl Limits {
+    pub fn of(channels: Option<usize>, classes: Option<usize>) -> Self {
+        Self { channels: channels.unwrap_or(MAX_CHANNELS), classes: classes.unwrap_or(MAX_CLASSES) }
+    }
+}
+
+impl Split {
+    /// The place of a pool, which is added if it is new.
+    pub fn pool(&mut self, name: &str, size: usize) -> Result<usize, String> {
+        let place = self.pools.iter().position(|pool| pool.name == name).unwrap_or(self.pools.len());
+        match self.pools.get(place) {
+            _ if size == 0 => return Err(format!("there are no values for `{name}`")),
+            Some(pool) if pool.size != size => {
+                return Err(format!("`{name}` has {size} values here, but {} before", pool.size));
             }
-            own(splits)
+            Some(_) => {}
+            None => self.pools.push(Pool { name: name.into(), size }),
+        }
+        Ok(place)
+    }
+}
+
+pub fn load(spec: DatasetSpec, needs: &Needs, sources: &Sources) -> Checked<Loaded> {
+    let (mut contents, mut notes) = (Vec::new(), Vec::new());
+    let dt = needs.dt.unwrap_or(needs.duration);
+    let mut dataset = match &spec.source {
+        DataSource::Sequence => sequence::dataset(),
+        DataSource::YinYang => yin_yang::dataset(),
+        DataSource::Xor => tasks::xor(),
+        DataSource::Encoder(size) => tasks::encoder(*size),
+        DataSource::FamilyTrees => tasks::family_trees(),
+        DataSource::Trajectory(lobes) => tasks::trajectory(*lobes, dt, (needs.duration / dt).round() as usize),
+        DataSource::Semantic => semantic::dataset(spec.seed),
+        DataSource::Inline(splits) => join(&spec, (**splits).clone())?,
+        DataSource::Files(files) => {
+            let read = |file: &Option<_>| {
+                file.as_ref().map_or(Ok(Split::default()), |file| files::read(file, &spec, needs, sources))
+            };
+            let splits = [read(&files[0])?, read(&files[1])?, read(&files[2])?];
+            contents.extend(splits.iter().filter_map(|split| split.hash));
+            if let Some([intervals, ticks]) = splits[0].timing.filter(|&timing| timing != [needs.duration, 1.0 / dt]) {
+                notes.push(format!(
+                    "the training patterns were written for `duration = {intervals}` and `dt = {}`",
+                    1.0 / ticks
+                ));
+            }
+            join(&spec, splits)?
         }
     };
+    dataset.test.truncate(if spec.has_test { usize::MAX } else { 0 });
+    hold_out(&spec, &mut dataset)?;
+    let bins = encoding::apply(spec.encoding, needs.is_rate, &mut dataset, &mut notes)
+        .map_err(|(cause, help)| spec.place.refuse(cause).help(help))?;
+    let cut_off = if needs.is_rate { 0.0 } else { share_after(&dataset, needs.duration) };
+    Ok(Loaded { dataset: dataset.into(), contents, bins, cut_off, notes })
+}
 
+/// Makes one dataset of the user's splits.
+fn join(spec: &DatasetSpec, mut splits: [Split; 3]) -> Checked<Dataset> {
+    let mut all = Split { pools: splits[0].pools.clone(), is_labelled: splits[0].is_labelled, ..Split::default() };
+    for (split, name) in
+        splits.iter_mut().zip(["train", "validation", "test"]).filter(|(split, _)| !split.samples.is_empty())
+    {
+        let refuse =
+            |cause: String| spec.place.refuse(format!("`dataset.{name}` does not fit `dataset.train`: {cause}"));
+        if (split.is_labelled, split.pools.is_empty()) != (all.is_labelled, all.pools.is_empty()) {
+            return Err(refuse("only one of them has labels, or spikes".into()));
+        }
+        let places = split
+            .pools
+            .iter()
+            .map(|pool| all.pool(&pool.name, pool.size))
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(refuse)?;
+        let patterns =
+            split.samples.iter_mut().filter_map(|sample| sample.pattern.as_mut()).filter(|_| split.pools != all.pools);
+        patterns
+            .flat_map(|pattern| &mut Arc::make_mut(pattern).events)
+            .for_each(|event| event.pool = places[event.pool]);
+    }
+    let [train, validation, test] = splits.map(|split| split.samples);
+    let samples = || train.par_iter().chain(&validation).chain(&test);
+    let top_channel = || samples().filter_map(|sample| sample.channels.iter().copied().max()).max().unwrap_or(0);
+    let channels =
+        if all.pools.is_empty() { spec.channels.unwrap_or_else(|| usize::from(top_channel()) + 1) } else { 0 };
+    let classes = spec.classes.unwrap_or_else(|| samples().map(|sample| sample.label).max().unwrap_or(0) + 1);
+    Ok(Dataset {
+        channels,
+        classes: if all.is_labelled { classes } else { 0 },
+        pools: all.pools,
+        train,
+        validation,
+        test,
+    })
+}
+
+fn hold_out(spec: &DatasetSpec, dataset: &mut Dataset) -> Checked<()> {
     match &spec.validation {
-        Validation::Given => {}
-        Validation::Off => dataset.validation.clear(),
+        Validation::Given => return Ok(()),
+        Validation::Off => {
+            dataset.validation.clear();
+            return Ok(());
+        }
         Validation::Fraction(fraction) => dataset.hold_out_fraction(*fraction, spec.seed),
+        Validation::Fold { fold, of } => dataset.hold_out_ranks(spec.seed, |rank| rank % of == *fold),
         Validation::Speakers(speakers) => {
-            let present: std::collections::BTreeSet<_> =
-                dataset.train.iter().filter_map(|sample| sample.speaker).collect();
+            let present: BTreeSet<_> = dataset.train.iter().filter_map(|sample| sample.speaker).collect();
             if let Some(absent) = speakers.iter().find(|speaker| !present.contains(speaker)) {
                 let refusal = spec.validation_place.refuse(format!("no training sample is from speaker {absent}"));
                 return Err(refusal.help(format!("the training split has the speakers {:?}", Vec::from_iter(present))));
@@ -55,8 +168,7 @@ pub fn load(spec: DatasetSpec) -> Checked<(Dataset, Vec<blake3::Hash>)> {
             dataset.hold_out(|_, sample| sample.speaker.is_some_and(|speaker| speakers.contains(&speaker)));
         }
     }
-    let holds_out = matches!(spec.validation, Validation::Fraction(_) | Validation::Speakers(_));
-    if holds_out && (dataset.train.is_empty() || dataset.validation.is_empty()) {
+    if dataset.train.is_empty() || dataset.validation.is_empty() {
         let cause = format!(
             "this leaves {} samples to train on and {} to validate on",
             dataset.train.len(),
@@ -64,51 +176,27 @@ pub fn load(spec: DatasetSpec) -> Checked<(Dataset, Vec<blake3::Hash>)> {
         );
         return Err(spec.validation_place.refuse(cause).help("each split needs at least one"));
     }
-    Ok((dataset, contents))
+    Ok(())
 }
 
-/// What a file's channels and labels must stay below.
-#[derive(Clone, Copy)]
-struct Limits {
-    channels: usize,
-    classes: usize,
-}
-
-fn read_file(file: &DataFile, limits: Limits) -> Checked<(Vec<Sample>, blake3::Hash)> {
-    let path = &file.path;
-    let refuse = |cause: &dyn std::fmt::Display| file.place.refuse(format!("{}: {cause:#}", path.display()));
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    let plain_name = name.strip_suffix(".gz");
-    if ![".h5", ".hdf5"].iter().any(|extension| plain_name.unwrap_or(&name).ends_with(extension)) {
-        return Err(
-            refuse(&"unknown format").help("snnx reads HDF5 files named `.h5` or `.hdf5`, with or without `.gz`")
-        );
-    }
-    let opened = File::open(path)
-        .map_err(|cause| refuse(&cause).help("a relative path starts at the experiment file's folder"))?;
-    let read = || -> anyhow::Result<_> {
-        let mut unpacked = None;
-        if plain_name.is_some() {
-            let copy = unpacked
-                .insert(tempfile::NamedTempFile::new().context("cannot unpack it into the temporary folder (TMPDIR)")?);
-            std::io::copy(&mut flate2::read::MultiGzDecoder::new(opened), copy)?;
-        }
-        let plain = unpacked.as_ref().map_or(path.as_path(), |copy| copy.path());
-        let hash = || std::io::Result::Ok(blake3::Hasher::new().update_reader(File::open(plain)?)?.finalize());
-        let (samples, hash) = rayon::join(|| heidelberg::read(plain, limits), hash);
-        Ok((samples?, hash?))
+/// Sums up each sample's spike times with `sum`, and those results with `join`.
+fn over_times<'a, T: Send + Default>(
+    samples: impl ParallelIterator<Item = &'a Sample>,
+    sum: impl Fn(&[f64]) -> T + Sync,
+    join: impl Fn(T, T) -> T + Send + Sync,
+) -> T {
+    let of = |spikes: &mut Spikes, sample: &Sample| {
+        spikes.clear();
+        sample.append_to(spikes);
+        sum(&spikes.times)
     };
-    read().map_err(|cause| refuse(&cause))
+    samples.map_init(Spikes::default, of).reduce(T::default, join)
 }
 
 /// The share of all spikes that come at `time` or later.
-pub fn share_after(dataset: &Dataset, time: f64) -> f64 {
+fn share_after(dataset: &Dataset, time: f64) -> f64 {
     let samples = dataset.train.par_iter().chain(&dataset.validation).chain(&dataset.test);
-    let count = |spikes: &mut Spikes, sample: &Sample| {
-        spikes.clear();
-        sample.append_to(spikes);
-        (spikes.times.iter().filter(|&&spike| spike >= time).count(), spikes.times.len())
-    };
-    let (late, all) = samples.map_init(Spikes::default, count).reduce(|| (0, 0), |a, b| (a.0 + b.0, a.1 + b.1));
+    let count = |times: &[f64]| (times.iter().filter(|&&spike| spike >= time).count(), times.len());
+    let (late, all) = over_times(samples, count, |a, b| (a.0 + b.0, a.1 + b.1));
     late as f64 / all.max(1) as f64
 }

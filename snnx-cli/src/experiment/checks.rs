@@ -7,7 +7,7 @@ use snnx_core::train::Settings;
 use super::network::NetworkSpec;
 use crate::refusal::Checked;
 
-const MAX_SYNAPSES: usize = 1 << 27;
+pub const MAX_SYNAPSES: usize = 1 << 27;
 /// The values that a thread may keep for all steps of one population on the grid.
 const MAX_STEP_VALUES: f64 = (1u64 << 30) as f64;
 
@@ -75,9 +75,6 @@ pub fn idle_settings(network: &Network, settings: &Settings, dataset: &Dataset) 
     let mut notes = Vec::new();
     if dataset.train.iter().all(|sample| sample.channels.is_empty()) {
         notes.push("no training sample has a spike".into());
-    }
-    if settings.patience.is_some() && dataset.validation.is_empty() {
-        notes.push("`train.patience` has no effect without a validation split".into());
     }
     for projection in &network.projections {
         if projection.wiring.mask.as_ref().is_some_and(|mask| !mask.iter().any(|&exists| exists)) {

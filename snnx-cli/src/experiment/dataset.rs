@@ -2,34 +2,46 @@
 
 use std::path::PathBuf;
 
-use snnx_core::data::{MAX_CHANNELS, Sample};
-use toml::Value;
+use snnx_core::data::MAX_CHANNELS;
 
 use super::bound::{Bound, read_integer};
+use super::inline::read_split;
+use super::network::MAX_WEIGHT;
 use super::section::Section;
-use super::tree::Node;
+use super::select::MAX_FOLDS;
+use crate::datasets::{Limits, Split};
 use crate::refusal::{Checked, Place};
 
 pub const MAX_CLASSES: usize = 1 << 16;
+const MAX_ENCODER: u64 = 4096;
+const MAX_BINS: u64 = 100_000;
 
 pub struct DatasetSpec {
     pub source: DataSource,
+    pub place: Place,
     /// Declared sizes, which may exceed what the samples use.
     pub channels: Option<usize>,
     pub classes: Option<usize>,
+    /// The pools of a table that are targets, if they are named.
+    pub targets: Option<Vec<String>>,
+    pub encoding: Option<Encoding>,
     pub validation: Validation,
     pub validation_place: Place,
+    pub has_test: bool,
     pub seed: u64,
 }
 
 pub enum DataSource {
     Sequence,
-    YinYang {
-        from: f64,
-        to: f64,
-    },
+    YinYang,
+    Xor,
+    Encoder(usize),
+    FamilyTrees,
+    /// With one lobe or two.
+    Trajectory(usize),
+    Semantic,
     /// The training, validation and test splits, here and for files.
-    Inline([Vec<Sample>; 3]),
+    Inline(Box<[Split; 3]>),
     Files([Option<DataFile>; 3]),
 }
 
@@ -38,19 +50,42 @@ pub struct DataFile {
     pub place: Place,
 }
 
+/// For the first two, a value of 0 becomes `from` and one of 1 becomes `to`.
+#[derive(Clone, Copy)]
+pub enum Encoding {
+    Latency { from: f64, to: f64 },
+    Values { from: f64, to: f64 },
+    Bins { bins: usize, pool: usize, duration: Option<f64> },
+}
+
 pub enum Validation {
     /// The split that the source has, if any.
     Given,
     Off,
     Fraction(f64),
+    /// Counted from 0.
+    Fold {
+        fold: usize,
+        of: usize,
+    },
     Speakers(Vec<u32>),
 }
 
 impl DatasetSpec {
-    pub(super) fn read(section: &Section) -> Checked<Self> {
-        const OWN_DATA: &[&str] = &["train", "test", "channels", "classes"];
-        let kinds = [("inline", OWN_DATA), ("files", OWN_DATA), ("sequence", &[]), ("yin-yang", &["encoding"])];
-        let kind = section.kind("dataset kind", &kinds, &["validation", "seed"], None)?;
+    pub(super) fn read(section: &Section, is_rate: bool) -> Checked<Self> {
+        let kinds: [(_, &[_]); 10] = [
+            ("inline", &["train", "channels", "classes"]),
+            ("files", &["train", "channels", "classes", "targets"]),
+            ("sequence", &[]),
+            ("yin-yang", &[]),
+            ("xor", &[]),
+            ("encoder", &["size"]),
+            ("family-trees", &[]),
+            ("figure-eight", &[]),
+            ("circle", &[]),
+            ("semantic", &[]),
+        ];
+        let kind = section.kind("dataset kind", &kinds, &["test", "validation", "encoding", "seed"], None)?;
         // The plan notes the sizes that result, declared or not, as what decides the numbers.
         let size = |key, most: usize| {
             Ok(section
@@ -59,17 +94,16 @@ impl DatasetSpec {
                 .map(|size| size as usize))
         };
         let (channels, classes) = (size("channels", MAX_CHANNELS)?, size("classes", MAX_CLASSES)?);
-        let validation = read_validation(section, kind)?;
+        let (validation, is_own) = (read_validation(section, kind)?, matches!(kind, "inline" | "files"));
         let given = |key: &str| key != "validation" || matches!(validation, Validation::Given);
-        if matches!(kind, "inline" | "files") && section.get("train").is_none() {
+        if is_own && section.get("train").is_none() {
             return Err(section.missing("train"));
         }
         let source = match kind {
             "inline" => {
-                let (channels, classes) = (channels.unwrap_or(MAX_CHANNELS), classes.unwrap_or(MAX_CLASSES));
-                let split =
-                    |key| if given(key) { read_samples(section, key, channels, classes) } else { Ok(Vec::new()) };
-                DataSource::Inline([split("train")?, split("validation")?, split("test")?])
+                let limits = Limits::of(channels, classes);
+                let split = |key| if given(key) { read_split(section, key, limits) } else { Ok(Split::default()) };
+                DataSource::Inline(Box::new([split("train")?, split("validation")?, split("test")?]))
             }
             "files" => {
                 let file = |key| {
@@ -79,27 +113,66 @@ impl DatasetSpec {
                 DataSource::Files([file("train")?, file("validation")?, file("test")?])
             }
             "sequence" => DataSource::Sequence,
-            _ => {
-                let encoding = section.table("encoding")?;
-                encoding.kind("encoding", &[("latency", &["from", "to"])], &[], Some("latency"))?;
-                let time = |key, default| encoding.number_or(key, Bound::NotNegative, default);
-                DataSource::YinYang { from: time("from", 1.5)?, to: time("to", 20.0)? }
-            }
+            "yin-yang" => DataSource::YinYang,
+            "xor" => DataSource::Xor,
+            "encoder" => DataSource::Encoder(section.integer_or("size", 2..=MAX_ENCODER, 4)? as usize),
+            "family-trees" => DataSource::FamilyTrees,
+            "figure-eight" => DataSource::Trajectory(2),
+            "circle" => DataSource::Trajectory(1),
+            _ => DataSource::Semantic,
         };
-        let seed = section.integer_or("seed", 0..=i64::MAX as u64, 0)?;
+        let has_test = section.written("test").is_none_or(|test| !test.is_unset());
+        if let Some(test) = section.get("test").filter(|_| !is_own) {
+            return Err(test
+                .place
+                .refuse(format!("the set `{kind}` has its own test split"))
+                .help("`test = false` leaves it out"));
+        } else if !has_test && !is_own {
+            section.record("test", false, false);
+        }
+        let default_encoding = (kind == "yin-yang").then_some(if is_rate { "values" } else { "latency" });
         Ok(Self {
+            encoding: read_encoding(section, default_encoding)?,
+            targets: section.texts("targets")?.map(|names| names.into_iter().map(|(name, _)| name.into()).collect()),
+            seed: section.integer_or("seed", 0..=i64::MAX as u64, 0)?,
+            validation_place: section.place_of("validation").clone(),
+            place: section.place_of("encoding").clone(),
             source,
             channels,
             classes,
             validation,
-            validation_place: section.place_of("validation").clone(),
-            seed,
+            has_test,
         })
     }
 }
 
+fn read_encoding(section: &Section, default: Option<&str>) -> Checked<Option<Encoding>> {
+    if default.is_none() && section.get("encoding").is_none() {
+        return Ok(None);
+    }
+    let (table, kinds): (_, [(_, &[_]); 3]) = (
+        section.table("encoding")?,
+        [("latency", &["from", "to"]), ("values", &["from", "to"]), ("bins", &["bins", "pool", "duration"])],
+    );
+    let (time, value) = (Bound::NotNegative, Bound::Between(-MAX_WEIGHT, MAX_WEIGHT));
+    Ok(Some(match table.kind("encoding", &kinds, &[], default)? {
+        "latency" => {
+            Encoding::Latency { from: table.number_or("from", time, 1.5)?, to: table.number_or("to", time, 20.0)? }
+        }
+        "values" => {
+            Encoding::Values { from: table.number_or("from", value, -1.0)?, to: table.number_or("to", value, 1.0)? }
+        }
+        _ => Encoding::Bins {
+            bins: table.required_integer("bins", 1..=MAX_BINS)? as usize,
+            pool: table.integer_or("pool", 1..=MAX_CHANNELS as u64, 1)? as usize,
+            duration: table.number("duration", Bound::Positive)?,
+        },
+    }))
+}
+
 fn read_validation(section: &Section, kind: &str) -> Checked<Validation> {
-    const FORMS: &str = "write `validation = { fraction = 0.1 }`, `{ speakers = [2] }` or `false`";
+    const FORMS: &str =
+        "write `validation = { fraction = 0.1 }`, `{ speakers = [2] }`, `{ fold = 1, of = 5 }` or `false`";
     let Some(node) = section.written("validation") else { return Ok(Validation::Given) };
     if node.is_unset() {
         section.record("validation", false, kind != "yin-yang");
@@ -112,11 +185,15 @@ fn read_validation(section: &Section, kind: &str) -> Checked<Validation> {
         };
     }
     let table = section.required_table("validation")?;
-    table.allow(&["fraction", "speakers"])?;
-    match (table.number("fraction", Bound::BelowOne)?, table.list("speakers")?) {
-        (Some(0.0), None) => Ok(Validation::Off),
-        (Some(fraction), None) => Ok(Validation::Fraction(fraction)),
-        (None, Some(speakers)) => {
+    table.allow(&["fraction", "speakers", "fold", "of"])?;
+    match (table.number("fraction", Bound::BelowOne)?, table.list("speakers")?, table.integer("of", 2..=MAX_FOLDS)?) {
+        (None, None, Some(of)) => {
+            Ok(Validation::Fold { fold: table.required_integer("fold", 1..=of)? as usize - 1, of: of as usize })
+        }
+        _ if table.get("fold").is_some() => Err(node.place.refuse("`fold` goes with `of` alone").help(FORMS)),
+        (Some(0.0), None, None) => Ok(Validation::Off),
+        (Some(fraction), None, None) => Ok(Validation::Fraction(fraction)),
+        (None, Some(speakers), None) => {
             let speaker = |node| Ok(read_integer(node, "a speaker", 0..=u32::MAX.into())? as u32);
             let speakers: Vec<u32> = speakers.iter().map(speaker).collect::<Checked<_>>()?;
             table.record("speakers", speakers.clone(), false);
@@ -124,41 +201,4 @@ fn read_validation(section: &Section, kind: &str) -> Checked<Validation> {
         }
         _ => Err(node.place.refuse("`validation` needs either `fraction` or `speakers`").help(FORMS)),
     }
-}
-
-fn read_samples(section: &Section, key: &str, channels: usize, classes: usize) -> Checked<Vec<Sample>> {
-    const FORM: &str = "a sample is `{ label = 0, spikes = [[time, channel], ...] }`";
-    let Some(nodes) = section.list(key)? else { return Ok(Vec::new()) };
-    if nodes.is_empty() {
-        return Err(section.place_of(key).refuse(format!("{} has no samples", section.name(key))).help(FORM));
-    }
-    let (mut samples, mut recorded) = (Vec::new(), Vec::new());
-    for node in nodes {
-        section.holding(node).allow(&["label", "spikes", "speaker"])?;
-        let (Some(label), Some(spikes)) = (node.get("label"), node.get("spikes").and_then(Node::list)) else {
-            return Err(node.place.refuse("this is no sample").help(FORM));
-        };
-        let label = read_integer(label, "a label", 0..=classes as u64 - 1)?;
-        let speaker =
-            node.get("speaker").map(|node| read_integer(node, "a speaker", 0..=u32::MAX.into())).transpose()?;
-        let spike = |node: &Node| match node.list() {
-            Some([time, channel]) => Ok((
-                Bound::NotNegative.read(time, "a spike's time")?,
-                read_integer(channel, "a channel", 0..=channels as u64 - 1)? as u16,
-            )),
-            _ => Err(node.place.refuse("a spike is `[time, channel]`")),
-        };
-        let spikes: Vec<(f64, u16)> = spikes.iter().map(spike).collect::<Checked<_>>()?;
-
-        let pairs = spikes.iter().map(|&(time, channel)| vec![Value::from(time), Value::from(i64::from(channel))]);
-        let mut table = toml::Table::from_iter([
-            ("label".into(), (label as i64).into()),
-            ("spikes".into(), pairs.collect::<Vec<_>>().into()),
-        ]);
-        table.extend(speaker.map(|speaker| ("speaker".into(), (speaker as i64).into())));
-        recorded.push(table);
-        samples.push(Sample { speaker: speaker.map(|speaker| speaker as u32), ..Sample::new(label as usize, spikes) });
-    }
-    section.record(key, recorded, false);
-    Ok(samples)
 }

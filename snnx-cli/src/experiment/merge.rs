@@ -1,7 +1,7 @@
 //! How later settings are laid over earlier ones.
 
 use super::optimizers::DEFAULT_OPTIMIZER;
-use super::tree::{Node, Value};
+use super::tree::{Entry, Node, Value};
 use crate::refusal::{Checked, Refusal};
 
 /// Lays the `--set` arguments over `root`. They are joined first, so that a new `kind` does not wipe
@@ -32,18 +32,32 @@ pub fn apply_overrides(root: &mut Node, overrides: &[String]) -> Checked<()> {
     Ok(())
 }
 
+/// Sets one dotted key. It may lie within a value, whose other keys then stay.
+pub fn set_key(base: &mut Node, key: &str, value: Node) {
+    let depth = key.split('.').count();
+    let overlay = key.rsplit('.').fold(value, |node, part| {
+        let place = node.place.clone();
+        Node { value: Value::Table(vec![Entry { key: part.into(), key_place: place.clone(), node }]), place }
+    });
+    lay(base, overlay, &mut Vec::new(), &|path, old, new| {
+        replaces(path, old, new) && (path.len() >= depth || !is_replaced_whole(path))
+    });
+}
+
 /// Tables merge, but a new `kind` or `model` starts its table afresh, and a value or `validation` is replaced whole.
 pub fn merge(base: &mut Node, overlay: Node, path: &mut Vec<String>) {
-    lay(base, overlay, path, &|path, old, new| {
-        let is_optimizer = matches!(
-            parts(path)[..],
-            ["optimizer", _]
-                | ["projection", _, "optimizer", _]
-                | ["population", _, "optimizer", "model"]
-                | ["population", _, "optimizer", "neuron" | "synapse", _]
-        );
-        is_replaced_whole(path) || changes_sort(old, new, is_optimizer.then_some(DEFAULT_OPTIMIZER))
-    });
+    lay(base, overlay, path, &replaces);
+}
+
+fn replaces(path: &[String], old: &Node, new: &Node) -> bool {
+    let is_optimizer = matches!(
+        parts(path)[..],
+        ["optimizer", _]
+            | ["projection", _, "optimizer", _]
+            | ["population", _, "optimizer", "model"]
+            | ["population", _, "optimizer", "neuron" | "synapse", _]
+    );
+    is_replaced_whole(path) || changes_sort(old, new, is_optimizer.then_some(DEFAULT_OPTIMIZER))
 }
 
 fn parts(path: &[String]) -> Vec<&str> {

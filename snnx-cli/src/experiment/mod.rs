@@ -1,8 +1,11 @@
-//! Experiment files. Reading one loads its plugins and has no other side effects; with its data it then becomes a checked [`Plan`].
+//! Experiment files. Reading one loads its plugins and has no other side effects. A [`Study`] lists its runs, and
+//! each of those, with its data, becomes a checked [`Plan`].
 
 mod bound;
 mod checks;
 mod dataset;
+mod inline;
+mod lesion;
 mod merge;
 mod network;
 mod npy;
@@ -10,54 +13,73 @@ mod optimizers;
 mod plan;
 mod populations;
 mod projections;
+mod rate;
+mod rate_plan;
 mod resolved;
 mod section;
+mod select;
+mod sources;
+mod spiking_plan;
+mod study;
+mod sweep;
 mod training;
 mod tree;
 mod values;
 
 use std::path::Path;
+use std::sync::Arc;
 
 pub use bound::number;
-pub use dataset::{DataFile, DataSource, DatasetSpec, MAX_CLASSES, Validation};
-pub use plan::Plan;
+pub use dataset::{DataFile, DataSource, DatasetSpec, Encoding, MAX_CLASSES, Validation};
+pub use lesion::{Lesion, Naming};
+pub use plan::{Net, Plan};
 pub use projections::DELAY_KINDS;
+pub use rate::UNIT_MODELS;
+pub use select::winners;
 use snnx_core::spiking::grid::MAX_STEPS;
+use snnx_core::train::Settings;
+pub use sources::Sources;
+pub use study::{RunSpec, Study};
 
 use self::bound::Bound;
 use self::network::NetworkSpec;
+use self::plan::Clock;
+use self::rate::RateSpec;
 use self::resolved::Resolved;
 use self::section::Section;
-use self::training::TrainingSpec;
+use self::training::{SpikingTraining, read_rule, read_settings};
 use self::tree::Node;
 use crate::plugins::Plugins;
-use crate::refusal::{Checked, Place, Refusal};
+use crate::refusal::Checked;
 
 const MAX_DURATION: f64 = 1e7;
+const DEFAULT_TICK: f64 = 0.25;
 
-pub struct Experiment {
-    pub title: Option<String>,
-    pub dataset: DatasetSpec,
-    pub duration: f64,
-    duration_place: Place,
-    /// `None` for the exact clock.
-    pub dt: Option<f64>,
-    network: NetworkSpec,
-    training: TrainingSpec,
-    /// Of the plugins.
-    contents: Vec<blake3::Hash>,
+/// The settings of one run.
+struct Experiment {
+    title: Option<String>,
+    dataset: DatasetSpec,
+    clock: Clock,
+    net: NetSpec,
+    /// Without the tensors and revivals, which come from the network.
+    settings: Settings,
+    clip: Option<f64>,
+    lesion: Option<Lesion>,
+    plugins: Arc<Plugins>,
     resolved: Resolved,
 }
 
+enum NetSpec {
+    Spiking(NetworkSpec, SpikingTraining),
+    Rate(RateSpec),
+}
+
 impl Experiment {
-    /// Reads `file`, with each `KEY=VALUE` of `overrides` laid over it.
-    pub fn read(file: &Path, overrides: &[String]) -> Checked<Self> {
-        let (root, resolved) = (parse(file, overrides)?, Resolved::default());
-        let top = Section::root(&root, file, &resolved);
-        top.allow(&[
-            "title",
-            "seed",
-            "plugins",
+    /// The order in which tables are read is part of a run's name.
+    fn read(root: &Node, file: &Path, sources: &Sources) -> Checked<Self> {
+        let resolved = Resolved::default();
+        let top = Section::root(root, file, &resolved);
+        let tables = [
             "dataset",
             "augmentation",
             "simulation",
@@ -66,53 +88,87 @@ impl Experiment {
             "loss",
             "train",
             "optimizer",
-        ])?;
+            "lesion",
+        ];
+        top.allow(&[&["title", "seed", "plugins"], &tables[..], &study::STUDY_KEYS].concat())?;
         let title = top.label("title")?;
         let seed = top.integer_or("seed", 0..=i64::MAX as u64, 1)?;
-        let Plugins { catalogue, contents } = load_plugins(&top)?;
-        let dataset = DatasetSpec::read(&top.required_table("dataset")?)?;
+        let (plugins, is_rate) = (load_plugins(&top, sources)?, has_rate_units(root));
+        let dataset_table = top.required_table("dataset")?;
+        let dataset = DatasetSpec::read(&dataset_table, is_rate)?;
 
         let simulation = top.required_table("simulation")?;
         simulation.allow(&["duration", "dt"])?;
         let duration = simulation.required_number("duration", Bound::Between(1e-3, MAX_DURATION))?;
-        let dt = simulation.number("dt", Bound::Positive)?;
+        let dt = if is_rate {
+            Some(simulation.number_or("dt", Bound::Between(1e-6, 1e6), DEFAULT_TICK)?)
+        } else {
+            simulation.number("dt", Bound::Positive)?
+        };
         if dt.is_some_and(|dt| dt > duration || duration / dt > f64::from(MAX_STEPS)) {
-            let cause = format!("a trial must have from 1 to {MAX_STEPS} steps of `dt`");
-            return Err(simulation
-                .place_of("dt")
-                .refuse(cause)
-                .help("change `dt`, or leave it out for exact spike times"));
+            let refusal =
+                simulation.place_of("dt").refuse(format!("a trial must have from 1 to {MAX_STEPS} steps of `dt`"));
+            return Err(refusal.help(if is_rate {
+                "change `dt`"
+            } else {
+                "change `dt`, or leave it out for exact spike times"
+            }));
         }
-        let duration_place = simulation.place_of("duration").clone();
+        let clock = Clock {
+            duration,
+            dt,
+            duration_place: simulation.place_of("duration").clone(),
+            data_place: dataset_table.place.clone(),
+        };
 
-        let network = NetworkSpec::read(&top, duration, &catalogue)?;
-        let training = TrainingSpec::read(&top, seed)?;
-        Ok(Self { title, dataset, duration, duration_place, dt, network, training, contents, resolved })
-    }
-
-    /// Reads nothing of `file` but its plugins.
-    pub fn read_plugins(file: &Path, overrides: &[String]) -> Checked<Plugins> {
-        load_plugins(&Section::root(&parse(file, overrides)?, file, &Resolved::default()))
+        let network = (!is_rate).then(|| NetworkSpec::read(&top, duration, &plugins.catalogue)).transpose()?;
+        let augmentation = training::read_augmentation(&top.table("augmentation")?)?;
+        let loss = (!is_rate).then(|| training::read_loss(&top.required_table("loss")?)).transpose()?;
+        let train = top.required_table("train")?;
+        let rule = read_rule(&train, is_rate)?;
+        let settings = read_settings(&train, seed, augmentation)?;
+        let net = match network.zip(loss) {
+            Some((network, loss)) => NetSpec::Spiking(network, SpikingTraining::read(&train, rule, loss, dt)?),
+            None => NetSpec::Rate(RateSpec::read(&top, rule, dt.unwrap_or(DEFAULT_TICK))?),
+        };
+        let clip = train.number("clip", Bound::Positive)?;
+        let unnamed = Resolved::default();
+        let lesion = Section::root(root, file, &unnamed)
+            .optional_table("lesion")?
+            .map(|table| Lesion::read(&table))
+            .transpose()?;
+        root.get("lesion").into_iter().for_each(|table| top.show("lesion", table.to_toml()));
+        Ok(Self { title, dataset, clock, net, settings, clip, lesion, plugins, resolved })
     }
 }
 
-fn parse(file: &Path, overrides: &[String]) -> Checked<Node> {
-    let text = std::fs::read_to_string(file)
-        .map_err(|cause| Refusal::new(format!("cannot read {}: {cause}", file.display())))?;
-    let mut root = Node::parse(&file.display().to_string(), text)?;
-    merge::apply_overrides(&mut root, overrides)?;
-    Ok(root)
+fn has_rate_units(root: &Node) -> bool {
+    let mut populations = root.get("population").and_then(Node::entries).unwrap_or_default().iter();
+    let model = |population: &Node| population.get("neuron")?.get("model")?.text().map(String::from);
+    populations.any(|entry| model(&entry.node).is_some_and(|model| UNIT_MODELS.iter().any(|(name, _)| *name == model)))
 }
 
-fn load_plugins(top: &Section) -> Checked<Plugins> {
-    let (mut plugins, mut paths) = (Plugins::built_in(), Vec::new());
-    for item in top.list("plugins")?.unwrap_or_default() {
+impl Study {
+    /// Reads nothing of its first run but the plugins.
+    pub fn plugins(&self) -> Checked<Arc<Plugins>> {
+        load_plugins(&Section::root(&self.settings(&self.runs[0])?, self.file(), &Resolved::default()), &self.sources)
+    }
+}
+
+fn load_plugins(top: &Section, sources: &Sources) -> Checked<Arc<Plugins>> {
+    let items = top.list("plugins")?.unwrap_or_default();
+    let locate = |item: &Node| {
         let text = item.text().filter(|text| !text.is_empty());
-        let path =
-            top.locate(text.ok_or_else(|| item.place.refuse("a plugin must be a path in quotes"))?, &item.place)?;
-        plugins.load(&path).map_err(|cause| item.place.refuse(cause))?;
-        paths.push(path.to_string_lossy().into_owned());
-    }
-    top.show("plugins", paths);
-    Ok(plugins)
+        top.locate(text.ok_or_else(|| item.place.refuse("a plugin must be a path in quotes"))?, &item.place)
+    };
+    let paths: Vec<_> = items.iter().map(locate).collect::<Checked<_>>()?;
+    top.show("plugins", paths.iter().map(|path| path.to_string_lossy().into_owned()).collect::<Vec<_>>());
+    sources.plugins.get(paths.clone(), || {
+        let mut plugins = Plugins::built_in();
+        items
+            .iter()
+            .zip(&paths)
+            .try_for_each(|(item, path)| plugins.load(path).map_err(|cause| item.place.refuse(cause)))?;
+        Ok(plugins)
+    })
 }

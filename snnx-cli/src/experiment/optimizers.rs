@@ -82,10 +82,18 @@ fn read_optimizer(table: &Section, default_rate: f64) -> Checked<Optimizer> {
     });
     let ease_in = ease_in.transpose()?;
     let schedule = table.optional_table("schedule")?.map(|table| {
-        Ok(match table.kind("schedule", &[("cosine", &[]), ("exponential", &["factor"])], &[], None)? {
-            "cosine" => Schedule::Cosine,
-            _ => Schedule::Exponential { factor: table.required_number("factor", SHARE)? },
-        })
+        Ok(
+            match table.kind(
+                "schedule",
+                &[("cosine", &[]), ("linear", &[]), ("exponential", &["factor"])],
+                &[],
+                None,
+            )? {
+                "cosine" => Schedule::Cosine,
+                "linear" => Schedule::Linear,
+                _ => Schedule::Exponential { factor: table.required_number("factor", SHARE)? },
+            },
+        )
     });
     Ok(Optimizer { method, rate, weight_decay, ease_in, schedule: schedule.transpose()?.unwrap_or(Schedule::Constant) })
 }

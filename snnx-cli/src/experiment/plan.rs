@@ -1,113 +1,117 @@
 //! An experiment joined with its data: a run that is checked and ready to start.
 
+use std::sync::Arc;
+
 use ndarray::Array2;
 use snnx_core::data::Dataset;
 use snnx_core::random::stream;
-use snnx_core::spiking::{Measure, Network, Problem};
-use snnx_core::train::{Revival, Settings, Tensor, TensorSpec};
+use snnx_core::train::{Rule, Settings, Tensor, TensorSpec};
+use snnx_core::{rate, spiking};
 
-use super::Experiment;
-use super::checks::{check_size, check_structure, idle_settings};
-use super::network::{NetworkSpec, TensorSource};
-use super::populations::PopulationSpec;
-use super::projections::Sparsity;
+use super::lesion::Lesion;
+use super::network::TensorSource;
+use super::resolved::Resolved;
 use super::values::Extent;
-use crate::datasets;
-use crate::refusal::{Checked, Refusal};
-
-/// Losing more than this share of the spikes can only be a mistake.
-const MAX_CUT_OFF: f64 = 0.99;
+use super::{Experiment, NetSpec, Sources, rate_plan, spiking_plan};
+use crate::datasets::{self, Loaded};
+use crate::refusal::{Checked, Place};
 
 pub struct Plan {
     pub title: Option<String>,
     /// A label, then a hash of all that decides the run's numbers.
     pub name: String,
-    pub dataset: Dataset,
-    pub problem: Problem,
-    pub dt: Option<f64>,
+    pub dataset: Arc<Dataset>,
+    pub net: Net,
     pub settings: Settings,
+    /// The greatest length of a batch's gradient.
+    pub clip: Option<f64>,
     pub first_parameters: Vec<Tensor>,
+    pub lesion: Option<Lesion>,
     /// An experiment file with every setting written out.
     pub resolved: String,
     /// What the user should know before it runs.
     pub notes: Vec<String>,
 }
 
-impl Plan {
-    pub fn new(experiment: Experiment) -> Checked<Self> {
-        let Experiment {
-            title,
-            dataset,
-            duration,
-            duration_place,
-            dt,
-            network: mut spec,
-            training,
-            contents: plugins,
-            resolved,
-        } = experiment;
-        let (dataset, mut contents) = datasets::load(dataset)?;
-        let mut notes = Vec::new();
-        let cut_off = datasets::share_after(&dataset, duration);
-        let loss_of_spikes =
-            format!("{:.2}% of the input spikes come after the trial's {duration} ms", 100.0 * cut_off);
-        if cut_off > MAX_CUT_OFF {
-            return Err(duration_place
-                .refuse(loss_of_spikes)
-                .help("`duration` is in milliseconds, and HDF5 files hold seconds"));
-        } else if cut_off > 0.0 {
-            notes.push(format!("{loss_of_spikes}, and are cut off"));
-        }
+#[derive(Clone)]
+pub enum Net {
+    /// With its `dt`, unless it is on the exact clock.
+    Spiking(spiking::Problem, Option<f64>),
+    Rate(rate::Problem),
+}
 
-        let output = &mut spec.populations[spec.output];
-        if ![0, dataset.classes].contains(&output.population.size) {
-            let cause = format!(
-                "`output` has {} neurons, but the dataset has {} classes",
-                output.population.size, dataset.classes
-            );
-            return Err(output.size_place.refuse(cause).help("leave `size` out, or set `dataset.classes`"));
-        }
-        output.population.size = dataset.classes;
-        resolved.show(&["population".into(), "output".into()], "size", (dataset.classes as i64).into());
-        for (key, size) in [("channels", dataset.channels), ("classes", dataset.classes)] {
+/// The `[simulation]` table.
+pub struct Clock {
+    pub duration: f64,
+    pub dt: Option<f64>,
+    pub duration_place: Place,
+    /// What to point at where the data do not fit.
+    pub data_place: Place,
+}
+
+/// What each kind of network adds to while it is planned.
+pub struct Draft {
+    pub loaded: Arc<Loaded>,
+    pub settings: Settings,
+    pub resolved: Resolved,
+    /// Of the files that decide the numbers.
+    pub contents: Vec<blake3::Hash>,
+    pub tensors: Vec<Tensor>,
+    pub notes: Vec<String>,
+}
+
+impl Draft {
+    /// Draws the next tensor.
+    pub fn draw(&mut self, owner: &str, source: &TensorSource, extent: Extent) -> Checked<&mut Tensor> {
+        let TensorSource { kind, values, optimizer, range } = source;
+        let (name, is_list) = (format!("{owner}.{kind}"), matches!(extent, Extent::Neurons(_)));
+        let tensor = values.draw(extent, *range, stream(self.settings.seed, &name, &[]))?;
+        self.settings.tensors.push(TensorSpec { name, is_list, optimizer: *optimizer, range: *range });
+        self.contents.extend(values.contents());
+        Ok(self.tensors.push_mut(tensor))
+    }
+}
+
+impl Plan {
+    pub(super) fn new(experiment: Experiment, label: &str, sources: &Sources) -> Checked<Self> {
+        let Experiment { title, dataset, clock, net, mut settings, clip, lesion, plugins, resolved } = experiment;
+        let outputs = if let NetSpec::Rate(spec) = &net {
+            spec.populations.iter().find(|own| own.name == "output").and_then(|own| own.size)
+        } else {
+            None
+        };
+        let needs = datasets::Needs {
+            is_rate: matches!(net, NetSpec::Rate(_)),
+            outputs,
+            duration: clock.duration,
+            dt: clock.dt,
+        };
+        let loaded = sources
+            .datasets
+            .get(format!("{needs:?} {}", resolved.shown("dataset")), || datasets::load(dataset, &needs, sources))?;
+        for (key, size) in [("channels", loaded.dataset.channels), ("classes", loaded.dataset.classes)] {
             resolved.decide(&["dataset".into()], key, (size as i64).into());
         }
-
-        let network = Network {
-            inputs: dataset.channels,
-            populations: spec.populations.iter().map(|spec| spec.population.clone()).collect(),
-            projections: spec.projections.iter().map(|spec| spec.projection.clone()).collect(),
-            output: spec.output,
+        settings.batch_size = settings.batch_size.min(loaded.dataset.train.len());
+        let (contents, notes) = (loaded.contents.clone(), loaded.notes.clone());
+        let mut draft = Draft { contents, notes, loaded, settings, resolved, tensors: Vec::new() };
+        let net = match net {
+            NetSpec::Spiking(spec, training) => {
+                Net::Spiking(spiking_plan::plan(spec, &training, &clock, &mut draft)?, clock.dt)
+            }
+            NetSpec::Rate(spec) => Net::Rate(rate_plan::plan(&spec, &clock, &mut draft)?),
         };
-        let mut settings = training.settings;
-        settings.batch_size = settings.batch_size.min(dataset.train.len());
-        let mut problem = Problem::new(network, training.loss, duration, training.slope_floor, settings.batch_size)
-            .map_err(|error| Refusal::new(error.to_string()))?;
-        check_structure(&problem, &spec)?;
-        check_size(&problem, &spec, dt)?;
-        match (problem.loss.measure(), problem.systems[spec.output].fires()) {
-            (Measure::FirstSpike, false) => {
-                let refusal =
-                    training.loss_place.refuse("this loss reads spike times, but the `output` neurons never fire");
-                return Err(refusal.help("give them a spiking model, or choose a readout of the voltage"));
-            }
-            (Measure::Max, true) => {
-                let refusal = training
-                    .loss_place
-                    .refuse("`max` cannot tell spiking outputs apart: all that fire peak at threshold");
-                return Err(refusal.help("give `output` a model that does not fire, or choose another readout"));
-            }
-            _ => {}
+        let Draft { loaded, settings, resolved, mut contents, tensors, mut notes } = draft;
+        if settings.patience.is_some() && loaded.dataset.validation.is_empty() {
+            notes.push("`train.patience` has no effect without a validation split".into());
         }
-        let first_parameters = draw_tensors(&spec, &mut problem.network, &mut settings, &mut contents)?;
-        for (own, system) in spec.populations.iter().zip(&problem.systems) {
-            system.examine(&first_parameters).map_err(|error| own.place.refuse(error.to_string()))?;
+        if (settings.augmentation.blend.is_some() || settings.augmentation.shift > 0) && loaded.dataset.channels == 0 {
+            return Err(clock.data_place.refuse("`[augmentation]` works on spikes, and these data are values"));
         }
-        contents.extend(plugins);
-        settings.revivals = revivals(&problem.network, &spec, &settings.tensors);
-        notes.extend(idle_settings(&problem.network, &settings, &dataset));
-        let name = format!("seed{}-{}", settings.seed, resolved.identity(&contents));
-        Ok(Self { title, name, dataset, problem, dt, settings, first_parameters, resolved: resolved.to_toml(), notes })
+        contents.extend(&plugins.contents);
+        let name = format!("{label}seed{}-{}", settings.seed, resolved.identity(&contents));
+        let (dataset, resolved) = (loaded.dataset.clone(), resolved.to_toml());
+        Ok(Self { title, name, dataset, net, settings, clip, first_parameters: tensors, lesion, resolved, notes })
     }
 
     /// The learned tensors, each with its number, the name of its projection or population, and its name there.
@@ -118,14 +122,23 @@ impl Plan {
 
     /// Which of a tensor's entries exist, unless all do.
     pub fn mask_of(&self, tensor: usize) -> Option<&Array2<bool>> {
-        let mask = self.problem.network.projections.get(tensor / 2)?.wiring.mask.as_ref();
-        mask.filter(|mask| mask.dim() == self.first_parameters[tensor].dim())
+        let mask = match &self.net {
+            Net::Spiking(problem, _) => &problem.network.projections.get(tensor / 2)?.wiring.mask,
+            Net::Rate(problem) => &problem.network.projections.get(tensor)?.mask,
+        };
+        mask.as_ref().filter(|mask| mask.dim() == self.first_parameters[tensor].dim())
     }
 
-    /// The number of a tensor's entries that exist.
+    /// The number of a tensor's entries that exist. Those that mirror others are not counted.
     pub fn size_of(&self, tensor: usize) -> usize {
-        self.mask_of(tensor)
-            .map_or(self.first_parameters[tensor].len(), |mask| mask.iter().filter(|&&exists| exists).count())
+        let (values, mask) = (&self.first_parameters[tensor], self.mask_of(tensor));
+        let is_mirrored = |own: &rate::Projection| own.symmetric && own.from == own.to;
+        let is_mirrored =
+            matches!(&self.net, Net::Rate(problem) if problem.network.projections.get(tensor).is_some_and(is_mirrored));
+        let counts = |&(row, column): &(usize, usize)| {
+            mask.is_none_or(|mask| mask[(row, column)]) && (row <= column || !is_mirrored)
+        };
+        ndarray::indices(values.dim()).into_iter().filter(counts).count()
     }
 
     /// The number of values that are learned.
@@ -134,53 +147,34 @@ impl Plan {
     }
 }
 
-/// Draws the masks and the first parameters, lists the tensors in `settings`, and adds their files to `contents`.
-fn draw_tensors(
-    spec: &NetworkSpec,
-    network: &mut Network,
-    settings: &mut Settings,
-    contents: &mut Vec<blake3::Hash>,
-) -> Checked<Vec<Tensor>> {
-    let (seed, mut tensors) = (settings.seed, Vec::new());
-    let mut draw = |owner: &str, TensorSource { kind, values, optimizer, range }: &TensorSource, extent| {
-        let (name, is_list) = (format!("{owner}.{kind}"), matches!(extent, Extent::Neurons(_)));
-        let tensor = values.draw(extent, *range, stream(seed, &name, &[]));
-        settings.tensors.push(TensorSpec { name, is_list, optimizer: *optimizer, range: *range });
-        contents.extend(values.contents());
-        tensor
-    };
-    for (index, own) in spec.projections.iter().enumerate() {
-        let shape = network.shape_of(&own.projection);
-        for (source, extent) in own.tensors.iter().zip(own.extents(shape)) {
-            tensors.push(draw(&own.projection.name, source, extent)?);
-        }
-        let wiring = &mut network.projections[index].wiring;
-        wiring.mask = own.draw_mask(shape, seed)?;
-        wiring.cut(&mut tensors[Network::weight_tensor(index)]);
-    }
-    for PopulationSpec { population, tensors: sources, .. } in &spec.populations {
-        for source in sources {
-            tensors.push(draw(&population.name, source, Extent::Neurons(population.size))?);
+impl Net {
+    /// Its rule on the CPU.
+    pub fn rule(&self) -> Box<dyn Rule> {
+        match self.clone() {
+            Self::Spiking(problem, dt) => spiking::rule(problem, dt),
+            Self::Rate(problem) => rate::rule(problem),
         }
     }
-    for own in &spec.projections {
-        if let Some(Sparsity::Mask(mask)) = &own.sparsity {
-            contents.extend(mask.contents());
-        }
-    }
-    Ok(tensors)
-}
 
-fn revivals(network: &Network, spec: &NetworkSpec, tensors: &[TensorSpec]) -> Vec<Revival> {
-    let revival = |(population, own): (usize, &PopulationSpec)| {
-        let (step, silent_share) = own.revive?;
-        let weights = network.incoming(population).map(|(index, _)| Network::weight_tensor(index));
-        Some(Revival {
-            population,
-            tensors: weights.filter(|&k| tensors[k].optimizer.is_some()).collect(),
-            step,
-            silent_share,
-        })
-    };
-    spec.populations.iter().enumerate().filter_map(revival).collect()
+    /// The same with nothing that bends the gradient, and a rate network in double precision.
+    pub fn without_aids(&self) -> Self {
+        match self.clone() {
+            Self::Spiking(problem, dt) => Self::Spiking(problem.without_aids(), dt),
+            Self::Rate(problem) => Self::Rate(rate::Problem {
+                loss: rate::Loss { margin: 0.0, ..problem.loss },
+                is_precise: true,
+                ..problem
+            }),
+        }
+    }
+
+    /// Each population's name, and whether it fires.
+    pub fn populations(&self) -> Vec<(&str, bool)> {
+        match self {
+            Self::Spiking(problem, _) => {
+                problem.network.populations.iter().map(|own| (&own.name[..], own.neuron.model.fires())).collect()
+            }
+            Self::Rate(problem) => problem.network.populations.iter().map(|own| (&own.name[..], false)).collect(),
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! A `[population.NAME]` table.
 
-use snnx_core::model::{Catalogue, Configured, Kind, Parameter, Setting};
+use snnx_core::model::{Catalogue, Configured, Kind, Setting};
 use snnx_core::spiking::{ActivityTarget, Population};
 
 use super::bound::Bound;
@@ -10,7 +10,7 @@ use super::section::Section;
 use super::values::Values;
 use crate::refusal::{Checked, Place, Refusal};
 
-const MAX_NEURONS: u64 = snnx_core::spiking::grid::MAX_NEURONS as u64;
+pub const MAX_NEURONS: u64 = snnx_core::spiking::grid::MAX_NEURONS as u64;
 const PARTS: [(&str, Kind); 2] = [("neuron", Kind::Neuron), ("synapse", Kind::Synapse)];
 
 pub struct PopulationSpec {
@@ -47,33 +47,22 @@ impl PopulationSpec {
             })
             .collect();
         let learned = read_learn(table, "this population", &kinds.iter().map(String::as_str).collect::<Vec<_>>(), &[])?;
-        let (all_bounds, own_optimizers) = (table.table("bounds")?, table.table("optimizer")?);
-        all_bounds.allow(&["neuron", "synapse"])?;
-        own_optimizers.allow(&["model", "neuron", "synapse"])?;
 
-        let (mut tensors, mut kinds) = (Vec::new(), kinds.into_iter().zip(learned));
+        let (mut tensors, mut learned) = (Vec::new(), learned.into_iter());
         for ((part, _), Configured { model, settings }) in PARTS.into_iter().zip(&mut configured) {
-            let (values, bounds, by_parameter) =
-                (table.table(part)?, all_bounds.table(part)?, own_optimizers.table(part)?);
+            let tables = ModelTables::new(table, part, &PARTS.map(|(part, _)| part))?;
             let also: &[_] = if model.kind == Kind::Neuron { &["model", "refractory"] } else { &["model"] };
             let names: Vec<_> = model.parameters.iter().map(|parameter| &parameter.name[..]).collect();
             let about = |refusal: Refusal| refusal.note(format!("the model is {}", model.label()));
-            values
-                .allow(&[also, &names].concat())
-                .and(bounds.allow(&names))
-                .and(by_parameter.allow(&names))
-                .map_err(about)?;
-            for ((parameter, setting), (kind, learned)) in model.parameters.iter().zip(settings).zip(&mut kinds) {
-                let range = read_bounds(&bounds, parameter).map_err(about)?;
-                let values =
-                    Values::read(&values, &parameter.name, Bound::Between(range.0, range.1), Some(parameter.default));
-                let values = values.map_err(about)?;
-                let optimizer =
-                    optimizers.get(Trained::Model, &[(&own_optimizers, "model"), (&by_parameter, &parameter.name)])?;
-                *setting = match values.constant() {
+            tables.allow(also, &names).map_err(about)?;
+            for ((parameter, setting), learned) in model.parameters.iter().zip(settings).zip(&mut learned) {
+                let source = tables
+                    .read(&parameter.name, parameter.default, parameter.range, learned, (optimizers, Trained::Model))
+                    .map_err(about)?;
+                *setting = match source.values.constant() {
                     Some(value) if !learned => Setting::Fixed(value),
                     _ => {
-                        tensors.push(TensorSource { kind, values, optimizer: learned.then_some(optimizer), range });
+                        tensors.push(source);
                         Setting::PerNeuron { tensor: first_tensor + tensors.len() - 1, learned }
                     }
                 };
@@ -111,16 +100,67 @@ fn choose_model(table: &Section, part: &str, kind: Kind, models: &Catalogue) -> 
     Ok(Configured::new(table.choice("model", &format!("{part} model"), &options, None)?, &[]))
 }
 
-/// The range that a parameter's values must keep to: its declared one, unless `bounds` narrows it.
-fn read_bounds(bounds: &Section, parameter: &Parameter) -> Checked<(f64, f64)> {
-    let (name, place) = (bounds.name(&parameter.name), bounds.place_of(&parameter.name));
-    let Some(ends) = bounds.list(&parameter.name)? else { return Ok(parameter.range) };
-    let declared = Bound::Between(parameter.range.0, parameter.range.1);
-    match ends.iter().map(|end| declared.read(end, &format!("each end of {name}"))).collect::<Checked<Vec<_>>>()?[..] {
-        [least, most] if least < most => {
-            bounds.record(&parameter.name, vec![least, most], false);
-            Ok((least, most))
+/// The tables of a population that speak of the parameters of one `part`, its neuron or its synapse.
+pub struct ModelTables<'a> {
+    part: &'a str,
+    values: Section<'a>,
+    bounds: Section<'a>,
+    /// Those of the population, and of the part.
+    optimizers: [Section<'a>; 2],
+}
+
+impl<'a> ModelTables<'a> {
+    pub fn new(population: &Section<'a>, part: &'a str, parts: &[&str]) -> Checked<Self> {
+        let (bounds, optimizers) = (population.table("bounds")?, population.table("optimizer")?);
+        bounds.allow(parts)?;
+        optimizers.allow(&[&["model"], parts].concat())?;
+        let of_part = optimizers.table(part)?;
+        Ok(Self {
+            part,
+            values: population.table(part)?,
+            bounds: bounds.table(part)?,
+            optimizers: [optimizers, of_part],
+        })
+    }
+
+    /// `also` are keys beside the `parameters`.
+    pub fn allow(&self, also: &[&str], parameters: &[&str]) -> Checked<()> {
+        self.values
+            .allow(&[also, parameters].concat())
+            .and(self.bounds.allow(parameters))
+            .and(self.optimizers[1].allow(parameters))
+    }
+
+    pub fn read(
+        &self,
+        name: &str,
+        default: f64,
+        declared: (f64, f64),
+        learned: bool,
+        (optimizers, trained): (&Optimizers, Trained),
+    ) -> Checked<TensorSource> {
+        let range = self.read_bounds(name, declared)?;
+        let values = Values::read(&self.values, name, Bound::Between(range.0, range.1), Some(default))?;
+        let optimizer = optimizers.get(trained, &[(&self.optimizers[0], "model"), (&self.optimizers[1], name)])?;
+        Ok(TensorSource {
+            kind: format!("{}.{name}", self.part),
+            values,
+            optimizer: learned.then_some(optimizer),
+            range,
+        })
+    }
+
+    /// The range that a parameter's values must keep to: the `declared` one, unless `bounds` narrows it.
+    fn read_bounds(&self, parameter: &str, declared: (f64, f64)) -> Checked<(f64, f64)> {
+        let (name, place) = (self.bounds.name(parameter), self.bounds.place_of(parameter));
+        let Some(ends) = self.bounds.list(parameter)? else { return Ok(declared) };
+        let end = |end| Bound::Between(declared.0, declared.1).read(end, &format!("each end of {name}"));
+        match ends.iter().map(end).collect::<Checked<Vec<_>>>()?[..] {
+            [least, most] if least < most => {
+                self.bounds.record(parameter, vec![least, most], false);
+                Ok((least, most))
+            }
+            _ => Err(place.refuse(format!("{name} must be two numbers, the smaller one first"))),
         }
-        _ => Err(place.refuse(format!("{name} must be two numbers, the smaller one first"))),
     }
 }

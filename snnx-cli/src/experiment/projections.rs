@@ -8,6 +8,7 @@ use snnx_core::spiking::{DelayKind, Projection, Source, Wiring};
 use super::bound::Bound;
 use super::network::{MAX_WEIGHT, TensorSource, read_learn};
 use super::optimizers::{Optimizers, Trained};
+use super::plan::Draft;
 use super::section::Section;
 use super::values::{Extent, Values};
 use crate::refusal::{Checked, Place};
@@ -37,18 +38,11 @@ impl ProjectionSpec {
         optimizers: &Optimizers,
         duration: f64,
     ) -> Checked<Self> {
-        table.allow(&[
-            "from",
-            "to",
-            "weight",
-            "delay",
-            "delay_kind",
-            "max_delay",
-            "probability",
-            "mask",
-            "learn",
-            "optimizer",
-        ])?;
+        table.allow_unset(
+            &["from", "to", "weight", "delay", "delay_kind", "max_delay", "probability", "mask", "learn", "optimizer"],
+            &["symmetric"],
+            "rate networks",
+        )?;
         let from = table.choice("from", "population", sources, None)?;
         let Source::Population(to) = table.choice("to", "population", sources, None)? else {
             return Err(table.place_of("to").refuse("nothing can project to `input`, which comes from the dataset"));
@@ -88,24 +82,26 @@ impl ProjectionSpec {
             DelayKind::Dendritic => [synapses, Extent::Targets(targets)],
         }
     }
-
-    /// Which synapses exist, unless all do.
-    pub fn draw_mask(&self, shape: (usize, usize), seed: u64) -> Checked<Option<Array2<bool>>> {
-        let mut random = stream(seed, &format!("{}.mask", self.projection.name), &[]);
-        Ok(match &self.sparsity {
-            None => None,
-            Some(Sparsity::Probability(share)) => {
-                Some(Array2::from_shape_simple_fn(shape, || random.random::<f64>() < *share))
-            }
-            Some(Sparsity::Mask(mask)) => {
-                Some(mask.draw(self.extents(shape)[0], (0.0, 1.0), random)?.mapv(|entry| entry == 1.0))
-            }
-        })
-    }
 }
 
 impl Sparsity {
-    fn read(table: &Section) -> Checked<Option<Self>> {
+    /// Which synapses of the projection `name` exist.
+    pub fn draw(&self, name: &str, shape: (usize, usize), draft: &mut Draft) -> Checked<Array2<bool>> {
+        let mut random = stream(draft.settings.seed, &format!("{name}.mask"), &[]);
+        Ok(match self {
+            Self::Probability(share) => Array2::from_shape_simple_fn(shape, || random.random::<f64>() < *share),
+            Self::Mask(mask) => {
+                draft.contents.extend(mask.contents());
+                mask.draw(Extent::Synapses(shape.0, shape.1), (0.0, 1.0), random)?.mapv(|entry| entry == 1.0)
+            }
+        })
+    }
+
+    pub fn is_random(&self) -> bool {
+        matches!(self, Self::Probability(_))
+    }
+
+    pub fn read(table: &Section) -> Checked<Option<Self>> {
         let probability = table.number_or("probability", Bound::Between(0.0, 1.0), 1.0)?;
         let Some(mask) = table.get("mask") else {
             return Ok((probability < 1.0).then_some(Self::Probability(probability)));

@@ -31,6 +31,11 @@ impl Resolved {
         set(&mut self.deciding.borrow_mut(), path, key, value);
     }
 
+    /// One top-level table so far, as text.
+    pub fn shown(&self, key: &str) -> String {
+        self.shown.borrow().get(key).map(Value::to_string).unwrap_or_default()
+    }
+
     pub fn to_toml(&self) -> String {
         self.shown.borrow().to_string()
     }

@@ -53,6 +53,40 @@ impl<'a> Section<'a> {
         })
     }
 
+    /// Like [`Self::allow`], but the keys that belong to `others` may be there if they are unset, as a variant leaves them.
+    pub fn allow_unset(&self, known: &[&str], foreign: &[&str], others: &str) -> Checked<()> {
+        let is_set = |key: &&&str| !known.contains(key) && self.written(key).is_some_and(|node| !node.is_unset());
+        if let Some(key) = foreign.iter().find(is_set) {
+            return Err(self
+                .place_of(key)
+                .refuse(format!("{} is for {others}", self.name(key)))
+                .help("remove it, or set it to `false`"));
+        }
+        self.allow(
+            &[known, &foreign.iter().copied().filter(|key| self.written(key).is_some()).collect::<Vec<_>>()].concat(),
+        )
+    }
+
+    pub fn flag(&self, key: &str, default: bool) -> Checked<bool> {
+        let flag = self.written(key).map_or(Ok(default), |node| match node.value {
+            super::tree::Value::Bool(flag) => Ok(flag),
+            _ => Err(node.place.refuse(format!("{} must be `true` or `false`", self.name(key)))),
+        })?;
+        self.record(key, flag, flag == default);
+        Ok(flag)
+    }
+
+    /// A list of names, each with its place.
+    pub fn texts(&self, key: &str) -> Checked<Option<Vec<(&'a str, &'a Place)>>> {
+        let text = |item: &'a Node| {
+            item.text()
+                .map(|text| (text, &item.place))
+                .ok_or_else(|| item.place.refuse("this must be a name in quotes"))
+        };
+        let texts = self.list(key)?.map(|items| items.iter().map(text).collect::<Checked<Vec<_>>>()).transpose()?;
+        Ok(texts.inspect(|texts| self.record(key, texts.iter().map(|(text, _)| *text).collect::<Vec<_>>(), false)))
+    }
+
     /// A key's value, even if it is `false`.
     pub fn written(&self, key: &str) -> Option<&'a Node> {
         self.node?.get(key)

@@ -1,10 +1,11 @@
 //! The `[augmentation]`, `[loss]` and `[train]` tables.
 
 use snnx_core::data::{Augmentation, Blend, MAX_CHANNELS};
-use snnx_core::spiking::{Loss, Measure};
+use snnx_core::spiking::{Loss, Measure, Surrogate, SurrogateShape};
 use snnx_core::train::{Monitor, Settings};
 
 use super::bound::{Bound, SHARE};
+use super::rate::RATE_RULES;
 use super::section::Section;
 use crate::refusal::{Checked, Place};
 
@@ -12,43 +13,80 @@ const MAX_EPOCHS: u64 = 1_000_000;
 /// Keeps the sum of an epoch's losses finite.
 const SCALE: Bound = Bound::Between(1e-9, 1e9);
 
-pub struct TrainingSpec {
+const SPIKING_RULES: [(&str, &[&str]); 2] = [("eventprop", &["slope_floor"]), ("bptt", &["surrogate"])];
+/// Each with its default width.
+const SURROGATES: [(&str, (SurrogateShape, f64)); 3] = [
+    ("triangle", (SurrogateShape::Triangle, 0.5)),
+    ("fast-sigmoid", (SurrogateShape::FastSigmoid, 0.1)),
+    ("arctan", (SurrogateShape::Arctan, 0.1)),
+];
+
+/// The rule's name. Keys of other rules are refused, unless they are unset.
+pub fn read_rule(train: &Section, is_rate: bool) -> Checked<&'static str> {
+    let (own, others, kind): (&[_], &[_], _) = if is_rate {
+        (&RATE_RULES, &SPIKING_RULES, "rate units")
+    } else {
+        (&SPIKING_RULES, &RATE_RULES, "spiking neurons")
+    };
+    let shared = ["rule", "epochs", "batch_size", "patience", "monitor", "clip"];
+    let of_any: Vec<_> = own.iter().chain(others).flat_map(|rule| rule.1).copied().collect();
+    train.allow(&[&shared[..], &of_any].concat())?;
+    let options: Vec<_> = own.iter().map(|&rule| (rule.0, rule)).collect();
+    let (rule, keys) = train
+        .choice("rule", "rule", &options, Some(own[0].0))
+        .map_err(|refusal| refusal.note(format!("this network has {kind}")))?;
+    train.allow_unset(&[&shared[..], keys].concat(), &of_any, "other rules")?;
+    Ok(rule)
+}
+
+/// Without the tensors and revivals, which come from the network.
+pub fn read_settings(train: &Section, seed: u64, augmentation: Augmentation) -> Checked<Settings> {
+    let monitors = [("accuracy", Monitor::Accuracy), ("loss", Monitor::Loss)];
+    Ok(Settings {
+        seed,
+        epochs: train.required_integer("epochs", 1..=MAX_EPOCHS)? as usize,
+        batch_size: train.integer_or("batch_size", 1..=u32::MAX.into(), 32)? as usize,
+        patience: train.integer("patience", 1..=MAX_EPOCHS)?.map(|epochs| epochs as usize),
+        monitor: train.choice("monitor", "monitor", &monitors, Some("accuracy"))?,
+        augmentation,
+        tensors: Vec::new(),
+        revivals: Vec::new(),
+    })
+}
+
+pub struct SpikingTraining {
     pub loss: Loss,
     pub loss_place: Place,
     pub slope_floor: f64,
-    /// Without the tensors and revivals, which come from the network.
-    pub settings: Settings,
+    /// For BPTT.
+    pub surrogate: Option<Surrogate>,
 }
 
-impl TrainingSpec {
-    pub fn read(top: &Section, seed: u64) -> Checked<Self> {
-        let augmentation = read_augmentation(&top.table("augmentation")?)?;
-        let loss_table = top.required_table("loss")?;
-        let loss = read_loss(&loss_table)?;
-        let train = top.required_table("train")?;
-        train.allow(&["rule", "epochs", "batch_size", "slope_floor", "patience", "monitor"])?;
-        train.choice("rule", "rule", &[("eventprop", ())], Some("eventprop"))?;
-        let settings = Settings {
-            seed,
-            epochs: train.required_integer("epochs", 1..=MAX_EPOCHS)? as usize,
-            batch_size: train.integer_or("batch_size", 1..=u32::MAX.into(), 32)? as usize,
-            patience: train.integer("patience", 1..=MAX_EPOCHS)?.map(|epochs| epochs as usize),
-            monitor: train.choice(
-                "monitor",
-                "monitor",
-                &[("accuracy", Monitor::Accuracy), ("loss", Monitor::Loss)],
-                Some("accuracy"),
-            )?,
-            augmentation,
-            tensors: Vec::new(),
-            revivals: Vec::new(),
-        };
-        let slope_floor = train.number_or("slope_floor", Bound::NotNegative, 0.005)?;
-        Ok(Self { loss, loss_place: loss_table.place_of("readout").clone(), slope_floor, settings })
+impl SpikingTraining {
+    pub fn read(train: &Section, rule: &str, (loss, loss_place): (Loss, Place), dt: Option<f64>) -> Checked<Self> {
+        if rule == "eventprop" {
+            return Ok(Self {
+                loss,
+                loss_place,
+                slope_floor: train.number_or("slope_floor", Bound::NotNegative, 0.005)?,
+                surrogate: None,
+            });
+        } else if dt.is_none() {
+            return Err(train
+                .place_of("rule")
+                .refuse("BPTT differentiates the steps of the grid, and the exact clock has none")
+                .help("set `simulation.dt`"));
+        }
+        let table = train.table("surrogate")?;
+        table.allow(&["kind", "width", "height", "detach_reset"])?;
+        let (shape, width) = table.choice("kind", "surrogate", &SURROGATES, Some("triangle"))?;
+        let (width, height) = (table.number_or("width", SCALE, width)?, table.number_or("height", SCALE, 1.0)?);
+        let surrogate = Surrogate { shape, width, height, detaches_reset: table.flag("detach_reset", true)? };
+        Ok(Self { loss, loss_place, slope_floor: 0.0, surrogate: Some(surrogate) })
     }
 }
 
-fn read_augmentation(section: &Section) -> Checked<Augmentation> {
+pub fn read_augmentation(section: &Section) -> Checked<Augmentation> {
     section.allow(&["blend", "shift"])?;
     let blend = section.optional_table("blend")?.map(|table| {
         table.allow(&["share", "keep"])?;
@@ -61,17 +99,20 @@ fn read_augmentation(section: &Section) -> Checked<Augmentation> {
     Ok(Augmentation { blend: blend.transpose()?, shift: shift.transpose()?.unwrap_or(0) as u32 })
 }
 
-fn read_loss(section: &Section) -> Checked<Loss> {
+/// A spiking network's loss, and the place of its readout.
+pub fn read_loss(section: &Section) -> Checked<(Loss, Place)> {
+    let place = section.place_of("readout").clone();
     let kinds: [(_, &[_]); 2] = [("cross-entropy", &["readout", "gain"]), ("delta-mse", &["delta"])];
     if section.kind("loss", &kinds, &[], None)? == "delta-mse" {
-        return Ok(Loss::DeltaMse { delta: section.required_number("delta", SCALE)? });
+        return Ok((Loss::DeltaMse { delta: section.required_number("delta", SCALE)? }, place));
     }
     let readouts = [
         ("mean", Measure::Mean),
         ("exp-weighted", Measure::ExpWeighted),
         ("max", Measure::Max),
         ("first-spike", Measure::FirstSpike),
+        ("count", Measure::Count),
     ];
     let measure = section.choice("readout", "readout", &readouts, None)?;
-    Ok(Loss::CrossEntropy { measure, gain: section.number_or("gain", SCALE, 1.0)? })
+    Ok((Loss::CrossEntropy { measure, gain: section.number_or("gain", SCALE, 1.0)? }, place))
 }

@@ -107,6 +107,27 @@ impl Node {
         matches!(self.value, Value::Bool(false))
     }
 
+    /// Removes a key from a table.
+    pub fn take(&mut self, key: &str) -> Option<Self> {
+        let Value::Table(entries) = &mut self.value else { return None };
+        Some(entries.remove(entries.iter().position(|entry| entry.key == key)?).node)
+    }
+
+    /// Whole numbers become integers, however they were written.
+    pub fn to_toml(&self) -> toml::Value {
+        match &self.value {
+            Value::Bool(flag) => (*flag).into(),
+            Value::Integer(number) => (*number).into(),
+            Value::Float(number) if number.fract() == 0.0 && number.abs() < 1e15 => (*number as i64).into(),
+            Value::Float(number) => (*number).into(),
+            Value::Text(text) => text.as_str().into(),
+            Value::List(items) => items.iter().map(Self::to_toml).collect::<Vec<_>>().into(),
+            Value::Table(entries) => {
+                toml::Table::from_iter(entries.iter().map(|entry| (entry.key.clone(), entry.node.to_toml()))).into()
+            }
+        }
+    }
+
     pub fn get(&self, key: &str) -> Option<&Self> {
         self.entries()?.iter().find(|entry| entry.key == key).map(|entry| &entry.node)
     }

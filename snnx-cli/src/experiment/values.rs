@@ -85,6 +85,10 @@ impl Values {
         if let Form::Constant(value) = self.form { Some(value) } else { None }
     }
 
+    pub fn is_random(&self) -> bool {
+        matches!(self.form, Form::Normal { .. } | Form::Uniform { .. })
+    }
+
     /// Draws them. Those from a normal distribution are clipped to `range`; a model's parameter is first drawn again,
     /// since the end of its range, such as a time constant of a microsecond, is rarely a value that works.
     pub fn draw(&self, extent: Extent, range: (f64, f64), mut random: Stream) -> Checked<Tensor> {
@@ -158,7 +162,7 @@ fn read_table(table: &Section, bound: Bound) -> Checked<Form> {
 }
 
 /// A list of numbers, or rows of them.
-fn read_literal(node: &Node, name: &str, bound: Bound) -> Checked<ArrayD<f64>> {
+pub fn read_literal(node: &Node, name: &str, bound: Bound) -> Checked<ArrayD<f64>> {
     let rows = node.list().unwrap_or_default();
     let (mut items, mut shape) = (Vec::new(), vec![rows.len()]);
     shape.extend(rows.first().and_then(Node::list).map(<[Node]>::len));

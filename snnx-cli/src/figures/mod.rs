@@ -7,8 +7,9 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::results::Record;
+use crate::results::Row;
 
-pub fn draw_all(record: &Record, folder: &Path) -> Result<()> {
-    canvas::save(&folder.join("learning-curve"), learning_curve::SIZE, |area| learning_curve::draw(area, record))
+pub fn draw_all(rows: &[Row], folder: &Path) -> Result<()> {
+    let curves = learning_curve::curves(rows);
+    canvas::save(&folder.join("learning-curve"), learning_curve::SIZE, |area| learning_curve::draw(area, &curves))
 }

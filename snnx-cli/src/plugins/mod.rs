@@ -7,6 +7,9 @@ use std::path::Path;
 pub use library::transcribe;
 use snnx_core::model::Catalogue;
 
+use crate::experiment::UNIT_MODELS;
+
+#[derive(Clone)]
 pub struct Plugins {
     pub catalogue: Catalogue,
     /// Of each library's bytes, and of the equations that it gave.
@@ -31,7 +34,11 @@ impl Plugins {
             let said = library::ask(&path).map_err(|cause| format!("{cause:#}"))?;
             self.contents.extend([&bytes, &said].map(|bytes| blake3::hash(bytes)));
             let transcript = serde_json::from_slice(&said).map_err(|_| "it ended the program that loaded it")?;
-            self.catalogue.add(&transcript, Some(&path.display().to_string()))
+            self.catalogue.add(&transcript, Some(&path.display().to_string()))?;
+            let taken = UNIT_MODELS.iter().find(|(name, _)| self.catalogue.find(name).is_some());
+            taken.map_or(Ok(()), |(name, _)| {
+                Err(format!("its model `{name}` has the same name as a built-in rate unit"))
+            })
         };
         load().map_err(|cause| format!("cannot use the plugin {}: {cause}", path.display()))
     }

@@ -3,6 +3,7 @@
 //! After each epoch it gets the record, then the last checkpoint, then the best one. Stopped between any
 //! two of these, a run goes on from the last checkpoint as if nothing had happened.
 
+use std::collections::HashMap;
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 
@@ -11,6 +12,7 @@ use snnx_core::train::{Progress, State, Tensor, TensorSpec};
 
 use super::checkpoint::{self, Stamp};
 use super::{Record, check_format_version, write_whole};
+use crate::experiment::Plan;
 
 pub const EXPERIMENT: &str = "experiment.toml";
 pub const METRICS: &str = "metrics.parquet";
@@ -25,7 +27,21 @@ pub struct RunFolder {
     _lock: File,
 }
 
+/// The part of a run's name that stands for its settings.
+pub fn hash_of(name: &str) -> &str {
+    name.rsplit('-').next().unwrap_or(name)
+}
+
 impl RunFolder {
+    /// The names of the runs that have been begun in `out`, by their hashes.
+    pub fn names_in(out: &Path) -> HashMap<String, String> {
+        let folders = std::fs::read_dir(out.join("runs")).into_iter().flatten().flatten();
+        let names = folders
+            .filter(|folder| folder.path().join(RECORD).exists())
+            .filter_map(|folder| folder.file_name().into_string().ok());
+        names.map(|name| (hash_of(&name).into(), name)).collect()
+    }
+
     pub fn open(out: &Path, name: &str) -> Result<Self> {
         let path = out.join("runs").join(name);
         let lock = std::fs::create_dir_all(&path).and_then(|()| File::create(path.join(".lock")));
@@ -68,11 +84,16 @@ impl RunFolder {
         self.write(RECORD, &serde_json::to_vec(record)?)
     }
 
-    pub fn save_epoch(&self, record: &Record, specs: &[TensorSpec], state: &State) -> Result<()> {
-        let stamp = Stamp { epoch: record.progress.epochs(), best_epoch: record.progress.best_epoch };
+    /// `best` is the state of the best epoch, if that is an earlier one which has not been saved.
+    pub fn save_epoch(&self, record: &Record, specs: &[TensorSpec], state: &State, best: Option<&State>) -> Result<()> {
+        let (epoch, best_epoch) = (record.progress.epochs(), record.progress.best_epoch);
         self.save_record(record)?;
-        self.write(LAST, &checkpoint::encode(specs, &state.parameters, &state.moments, stamp)?)?;
-        self.save_if_best(specs, state, stamp)
+        for (state, epoch) in best.map(|best| (best, best_epoch)).into_iter().chain([(state, epoch)]) {
+            let stamp = Stamp { epoch, best_epoch };
+            self.write(LAST, &checkpoint::encode(specs, &state.parameters, &state.moments, stamp)?)?;
+            self.save_if_best(specs, state, stamp)?;
+        }
+        Ok(())
     }
 
     fn save_if_best(&self, specs: &[TensorSpec], state: &State, stamp: Stamp) -> Result<()> {
@@ -99,9 +120,10 @@ impl RunFolder {
         stamp.map_or(Ok(()), |stamp| self.save_if_best(specs, state, stamp))
     }
 
-    /// Overwrites `parameters` with those of the best epoch.
-    pub fn load_best(&self, specs: &[TensorSpec], parameters: &mut [Tensor]) -> Result<()> {
-        let stamp = self.read(BEST, |bytes| checkpoint::decode(bytes, specs, parameters, &mut []))?;
-        stamp.map(drop).with_context(|| format!("{} is missing", self.path.join(BEST).display()))
+    pub fn best_parameters(&self, plan: &Plan) -> Result<Vec<Tensor>> {
+        let mut parameters = plan.first_parameters.clone();
+        let stamp =
+            self.read(BEST, |bytes| checkpoint::decode(bytes, &plan.settings.tensors, &mut parameters, &mut []))?;
+        stamp.map(|_| parameters).with_context(|| format!("{} is missing", self.path.join(BEST).display()))
     }
 }

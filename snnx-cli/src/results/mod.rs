@@ -3,14 +3,16 @@
 mod checkpoint;
 mod folder;
 mod record;
+mod row;
 pub mod tables;
 
 use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-pub use folder::{EXPERIMENT, METRICS, PREDICTIONS, RunFolder};
+pub use folder::{EXPERIMENT, METRICS, PREDICTIONS, RunFolder, hash_of};
 pub use record::Record;
+pub use row::{Row, Stage, group_by};
 
 /// Stored with every file. Raise it when a file's meaning changes, and go on reading the older versions.
 const FORMAT_VERSION: u32 = 1;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use snnx_core::train::{Pass, Progress};
 
 use super::FORMAT_VERSION;
-use crate::experiment::Plan;
+use crate::experiment::{Net, Plan};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {
@@ -17,6 +17,9 @@ pub struct Record {
     pub devices: Vec<String>,
     /// In the order of the lists in each [`Pass`].
     pub populations: Vec<PopulationRecord>,
+    /// Whether its rule settles, so that trials can fail to.
+    #[serde(default)]
+    pub settles: bool,
     pub progress: Progress,
     pub test: Option<Pass>,
     pub finished: bool,
@@ -30,8 +33,11 @@ pub struct PopulationRecord {
 
 impl Record {
     pub fn new(plan: &Plan) -> Self {
-        let populations = (plan.problem.network.populations.iter().zip(&plan.problem.systems))
-            .map(|(population, system)| PopulationRecord { name: population.name.clone(), fires: system.fires() })
+        let populations = plan
+            .net
+            .populations()
+            .into_iter()
+            .map(|(name, fires)| PopulationRecord { name: name.into(), fires })
             .collect();
         Self {
             format_version: FORMAT_VERSION,
@@ -41,6 +47,7 @@ impl Record {
             parameters: plan.parameter_count(),
             devices: Vec::new(),
             populations,
+            settles: matches!(&plan.net, Net::Rate(problem) if problem.method.settles()),
             progress: Progress::default(),
             test: None,
             finished: false,

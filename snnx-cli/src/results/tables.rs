@@ -5,7 +5,11 @@ use polars::prelude::{Column, DataFrame, KeyValueMetadata, NamedFrom, ParquetWri
 use snnx_core::data::Sample;
 use snnx_core::train::Outcome;
 
-use super::{FORMAT_VERSION, Record};
+use toml::Value;
+
+use super::{FORMAT_VERSION, Record, Row, Stage, group_by};
+use crate::experiment::{Net, Plan};
+use crate::runner::Damage;
 
 #[derive(Default)]
 struct Table(Vec<Column>);
@@ -29,54 +33,114 @@ impl Table {
 }
 
 /// A row for each run.
-pub fn summary(records: &[Record]) -> Result<Vec<u8>> {
-    let (mut table, runs) = (Table::default(), || records.iter());
+pub fn summary(rows: &[Row]) -> Result<Vec<u8>> {
+    let (mut table, runs) = (Table::default(), || rows.iter().map(|row| &row.record));
     table
         .column("run", runs().map(|run| run.name.as_str()))
-        .column("variant", runs().map(|_| None::<&str>))
-        .column("seed", runs().map(|run| run.seed as i64))
+        .column("variant", rows.iter().map(|row| row.variant.as_deref()))
+        .column("seed", runs().map(|run| run.seed as i64));
+    for key in Row::swept_keys(rows.iter()) {
+        // Among numbers, an unset key is null.
+        let values = || rows.iter().map(|row| row.value_of(key).filter(|value| value.as_bool() != Some(false)));
+        let float = |value: &Value| value.as_float().or(value.as_integer().map(|number| number as f64));
+        match values()
+            .flatten()
+            .map(|value| (value.is_integer(), float(value).is_some()))
+            .reduce(|a, b| (a.0 && b.0, a.1 && b.1))
+        {
+            Some((true, _)) => table.column(key, values().map(|value| value?.as_integer())),
+            Some((_, true)) => table.column(key, values().map(|value| float(value?))),
+            _ => table.column(key, rows.iter().map(|row| row.text_of(key))),
+        };
+    }
+    if rows.iter().any(|row| row.stage != Stage::Final) {
+        let fold =
+            |row: &Row| if let Stage::Candidate { fold, .. } = row.stage { fold.map(|fold| fold as i64) } else { None };
+        table.column("stage", rows.iter().map(|row| if row.stage == Stage::Final { "final" } else { "candidate" }));
+        table.column("fold", rows.iter().map(fold));
+    }
+    table
         .column("parameters", runs().map(|run| run.parameters as i64))
         .column("epochs", runs().map(|run| run.progress.epochs() as i64))
         .column("best_epoch", runs().map(|run| run.progress.best_epoch as i64))
         .column("train_seconds", runs().map(Record::train_seconds));
-    for (index, (split, _)) in records.first().into_iter().flat_map(Record::best).enumerate() {
-        let passes = || runs().map(|run| run.best()[index].1);
+    for (index, (split, _)) in rows.first().into_iter().flat_map(Row::passes).enumerate() {
+        let passes = || rows.iter().map(|row| row.passes()[index].1);
         table.column(&format!("{split}_accuracy"), passes().map(|pass| pass.map(|pass| pass.accuracy)));
         table.column(&format!("{split}_loss"), passes().map(|pass| pass.map(|pass| pass.loss)));
     }
     table.encode()
 }
 
-/// A row for each epoch and split.
-pub fn metrics(record: &Record) -> Result<Vec<u8>> {
-    let (mut table, passes) = (Table::default(), || record.passes().map(|row| row.2));
+/// A row for each run, epoch and split.
+pub fn metrics(records: &[&Record]) -> Result<Vec<u8>> {
+    let records: Vec<&Record> =
+        group_by(records.iter().copied(), |record| &record.name).into_iter().map(|same| same[0]).collect();
+    let rows: Vec<_> = records.iter().flat_map(|&record| record.passes().map(move |row| (record, row))).collect();
+    let (mut table, passes) = (Table::default(), || rows.iter().map(|(_, row)| row.2));
     table
-        .column("run", passes().map(|_| record.name.as_str()))
-        .column("epoch", record.passes().map(|row| row.0 as i64))
-        .column("split", record.passes().map(|row| row.1))
+        .column("run", rows.iter().map(|(record, _)| record.name.as_str()))
+        .column("epoch", rows.iter().map(|(_, row)| row.0 as i64))
+        .column("split", rows.iter().map(|(_, row)| row.1))
         .column("loss", passes().map(|pass| pass.loss))
         .column("accuracy", passes().map(|pass| pass.accuracy))
         .column("samples", passes().map(|pass| pass.samples as i64))
         .column("seconds", passes().map(|pass| pass.seconds));
-    for (index, name) in record.spiking() {
+    for names in group_by(records.iter().flat_map(|record| record.spiking()).map(|(_, name)| name), |&name| name) {
+        let name = names[0];
+        let own = || {
+            rows.iter().map(|(record, row)| record.spiking().find(|own| own.1 == name).map(|(index, _)| (row.2, index)))
+        };
         table
-            .column(&format!("spikes.{name}"), passes().map(|pass| pass.spikes[index]))
-            .column(&format!("silent.{name}"), passes().map(|pass| pass.silent[index]))
-            .column(&format!("grazing.{name}"), passes().map(|pass| pass.grazing[index] as i64));
+            .column(&format!("spikes.{name}"), own().map(|own| own.map(|(pass, index)| pass.spikes[index])))
+            .column(&format!("silent.{name}"), own().map(|own| own.map(|(pass, index)| pass.silent[index])))
+            .column(&format!("grazing.{name}"), own().map(|own| own.map(|(pass, index)| pass.grazing[index] as i64)));
+    }
+    if records.iter().any(|record| record.settles) {
+        table.column("unsettled", rows.iter().map(|(record, row)| record.settles.then_some(row.2.unsettled as i64)));
     }
     table.encode()
 }
 
 /// A row for each sample of one split.
-pub fn predictions(split: &str, samples: &[Sample], outcomes: &[Outcome]) -> Result<Vec<u8>> {
+pub fn predictions(plan: &Plan, split: &str, samples: &[Sample], outcomes: &[Outcome]) -> Result<Vec<u8>> {
     let mut table = Table::default();
+    table.column("sample", 0..samples.len() as i64).column("split", samples.iter().map(|_| split));
+    let names: Vec<_> = match &plan.net {
+        Net::Rate(problem) if !problem.is_labelled => {
+            table.column(
+                "name",
+                samples.iter().map(|sample| sample.pattern.as_ref().map(|pattern| pattern.name.as_str())),
+            );
+            table.column("correct", outcomes.iter().map(|outcome| outcome.is_right));
+            let scored = problem.scored.iter().map(|&population| &problem.network.populations[population]);
+            scored.flat_map(|own| (0..own.size).map(move |unit| format!("{}.{unit}", own.name))).collect()
+        }
+        _ => {
+            table.column("label", samples.iter().map(|sample| sample.label as i64));
+            table.column("prediction", outcomes.iter().map(|outcome| outcome.prediction().map(|class| class as i64)));
+            (0..plan.dataset.classes).map(|class| format!("score.{class}")).collect()
+        }
+    };
+    for (index, name) in names.iter().enumerate() {
+        table.column(name, outcomes.iter().map(|outcome| outcome.scores[index]));
+    }
+    table.encode()
+}
+
+/// A row for each run, level of damage and mask.
+pub fn lesions(by_run: &[(String, Vec<Damage>)]) -> Result<Vec<u8>> {
+    let (mut table, masks) = (Table::default(), || by_run.iter().flat_map(|(_, masks)| masks));
     table
-        .column("sample", 0..samples.len() as i64)
-        .column("split", samples.iter().map(|_| split))
-        .column("label", samples.iter().map(|sample| sample.label as i64))
-        .column("prediction", outcomes.iter().map(|outcome| outcome.prediction().map(|class| class as i64)));
-    for class in 0..outcomes.first().map_or(0, |outcome| outcome.scores.len()) {
-        table.column(&format!("score.{class}"), outcomes.iter().map(|outcome| outcome.scores[class]));
+        .column("run", by_run.iter().flat_map(|(name, masks)| masks.iter().map(|_| name.as_str())))
+        .column("lesion", masks().map(|mask| mask.kind))
+        .column("share", masks().map(|mask| mask.share))
+        .column("mask", masks().map(|mask| mask.mask as i64))
+        .column("split", masks().map(|mask| mask.split))
+        .column("loss", masks().map(|mask| mask.loss))
+        .column("accuracy", masks().map(|mask| mask.accuracy));
+    for (index, (kind, _)) in masks().find_map(|mask| mask.naming).into_iter().flatten().enumerate() {
+        table.column(&format!("naming.{kind}"), masks().map(|mask| Some(mask.naming?[index].1)));
     }
     table.encode()
 }

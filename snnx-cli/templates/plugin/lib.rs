@@ -5,7 +5,7 @@ use snnx_sdk::{Neuron, Plugin};
 snnx_sdk::export!(describe);
 
 fn describe(plugin: &mut Plugin) {
-    plugin.neuron("{{name}}", "Leaky integrate-and-fire", equations);
+    plugin.neuron("{{name}}", "A neuron of your own", equations);
 }
 
 /// `tau_mem V' = -V + I`; at `V = threshold`, a spike and `V = 0`.

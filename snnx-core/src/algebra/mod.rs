@@ -9,7 +9,7 @@ mod print;
 mod program;
 mod simplify;
 mod steps;
-mod vector_functions;
+pub mod vector_functions;
 
 pub use formulas::Formulas;
 pub use graph::{Graph, Pace, Term, dot};

@@ -2,19 +2,28 @@
 
 mod augment;
 mod batch;
+mod bins;
+mod pattern;
 mod sample;
+pub mod semantic;
 pub mod sequence;
+pub mod tasks;
 pub mod yin_yang;
 
 pub use augment::{Augmentation, Augmenter, Blend};
 pub use batch::Batch;
+pub use bins::Bins;
+pub use pattern::{Event, Pattern, Pool, Role};
 use rand::seq::SliceRandom;
 pub use sample::{MAX_CHANNELS, Sample, Spikes, Times};
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Dataset {
     pub channels: usize,
+    /// 0 for patterns that bring their own targets.
     pub classes: usize,
+    /// Empty for spikes.
+    pub pools: Vec<Pool>,
     pub train: Vec<Sample>,
     /// Empty where there is none, like `test`.
     pub validation: Vec<Sample>,
@@ -33,8 +42,17 @@ impl Dataset {
     /// Holds out a random `fraction` of the training samples.
     pub fn hold_out_fraction(&mut self, fraction: f64, seed: u64) {
         let count = (fraction * self.train.len() as f64).round() as usize;
-        let mut chosen: Vec<bool> = (0..self.train.len()).map(|index| index < count).collect();
+        self.hold_out_ranks(seed, |rank| rank < count);
+    }
+
+    /// Holds out the training samples whose place in a random order is `chosen`.
+    pub fn hold_out_ranks(&mut self, seed: u64, chosen: impl Fn(usize) -> bool) {
+        let mut chosen: Vec<bool> = (0..self.train.len()).map(chosen).collect();
         chosen.shuffle(&mut crate::random::stream(seed, "validation", &[]));
         self.hold_out(|index, _| chosen[index]);
+    }
+
+    pub fn samples(&self) -> impl Iterator<Item = &Sample> + Clone {
+        self.train.iter().chain(&self.validation).chain(&self.test)
     }
 }

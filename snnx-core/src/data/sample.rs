@@ -1,24 +1,30 @@
+use std::sync::Arc;
+
 use half::f16;
 use half::slice::HalfFloatSliceExt;
+
+use super::Pattern;
 
 /// Channels are stored in 16 bits.
 pub const MAX_CHANNELS: usize = 1 << 16;
 
-/// One labelled recording, kept at the precision of its source.
+/// One labelled recording, kept at the precision of its source. Copies share their contents.
 #[derive(Clone, Debug)]
 pub struct Sample {
     pub times: Times,
     /// The channel of each spike.
-    pub channels: Box<[u16]>,
+    pub channels: Arc<[u16]>,
     pub label: usize,
     pub speaker: Option<u32>,
+    /// Values in place of spikes.
+    pub pattern: Option<Arc<Pattern>>,
 }
 
 #[derive(Clone, Debug)]
 pub enum Times {
-    HalfSeconds(Box<[f16]>),
-    SingleSeconds(Box<[f32]>),
-    Milliseconds(Box<[f64]>),
+    HalfSeconds(Arc<[f16]>),
+    SingleSeconds(Arc<[f32]>),
+    Milliseconds(Arc<[f64]>),
 }
 
 /// The spikes of one trial as the engines take them, in any order.
@@ -32,7 +38,13 @@ impl Sample {
     /// A sample of `(time, channel)` pairs.
     pub fn new(label: usize, spikes: impl IntoIterator<Item = (f64, u16)>) -> Self {
         let (times, channels): (Vec<_>, Vec<_>) = spikes.into_iter().unzip();
-        Self { times: Times::Milliseconds(times.into()), channels: channels.into(), label, speaker: None }
+        Self {
+            times: Times::Milliseconds(times.into()),
+            channels: channels.into(),
+            label,
+            speaker: None,
+            pattern: None,
+        }
     }
 
     /// The memory that its spikes take.

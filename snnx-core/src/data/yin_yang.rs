@@ -2,20 +2,25 @@
 
 use rand_mt::Mt;
 
-use super::{Dataset, Sample};
+use super::{Dataset, Event, Pattern, Pool, Role};
 
-/// Each of the features x, y, 1 - x and 1 - y is one spike, at `from` for 0 and at `to` for 1.
-pub fn dataset(from: f64, to: f64) -> Dataset {
+/// Labelled patterns of the features x, y, 1 - x and 1 - y.
+pub fn dataset() -> Dataset {
     let split = |seed, size| {
-        let encode = |(x, y, class)| {
-            Sample::new(
-                class,
-                [x, y, 1.0 - x, 1.0 - y].map(|value: f64| from + value * (to - from)).into_iter().zip(0..),
-            )
+        let sample = |(x, y, class)| {
+            Pattern::new("", vec![Event::steady(0, Role::Clamp, vec![x, y, 1.0 - x, 1.0 - y])]).labelled(class)
         };
-        points(seed).take(size).map(encode).collect()
+        points(seed).take(size).map(sample).collect()
     };
-    Dataset { channels: 4, classes: 3, train: split(42, 5000), validation: split(41, 1000), test: split(40, 1000) }
+    let pools = vec![Pool { name: "input".into(), size: 4 }];
+    Dataset {
+        channels: 0,
+        classes: 3,
+        pools,
+        train: split(42, 5000),
+        validation: split(41, 1000),
+        test: split(40, 1000),
+    }
 }
 
 /// Draws as NumPy's `RandomState` does, which gives the published points.

@@ -149,7 +149,7 @@ impl System {
             let faults = [
                 (
                     !looks[1..].iter().all(|value| value.is_finite()),
-                    "gets a NaN or an infinity from its equations at the start",
+                    "gets a NaN or an infinity from its equations or their slopes at the start",
                 ),
                 (looks[1] >= 0.0, "starts at or above its threshold"),
                 (
@@ -172,6 +172,19 @@ impl System {
     pub fn error(&self, cause: String) -> Error {
         let models = format!("{} behind {}", self.neuron.model.label(), self.synapse.model.label());
         Error::Model { population: self.population.clone(), models, cause }
+    }
+
+    /// Whether a refractory period stops anything that the threshold depends on.
+    pub fn hold_stops_firing(&self) -> bool {
+        (0..self.neuron.model.variables.len())
+            .any(|variable| self.is_held(variable) && self.neuron.model.signal.uses(variable))
+    }
+
+    /// The error for a neuron that would fire with no crossing, which has no gradient.
+    pub fn stuck(&self, neuron: usize, time: f64) -> Error {
+        self.error(format!(
+            "at {time:.3} ms a reset or a refractory period leaves neuron {neuron} at or above its threshold"
+        ))
     }
 
     /// The error for a neuron whose `what` is no longer finite.

@@ -117,6 +117,9 @@ impl<'g> Terms<'g> {
         };
         let (normal, carried) =
             (at_crossing(&[self.threshold(&x)], &[graph.constant(1.0)]), at_crossing(&self.reset(&x), adjoint));
+        // What `Rᵀ p⁺` has along `∇g` cancels. Taken out first, it leaves no rounding for an upswing to magnify.
+        let along = dot(&normal[..own], &carried) / dot(&normal[..own], &normal);
+        let carried: Vec<_> = carried.iter().zip(&normal).map(|(&carried, &normal)| carried - along * normal).collect();
         let found = dot(&normal[..own], &crossing.rates[0]);
         let slope = found.max(crossing.least_slope);
         let steeper = (slope - found) / dot(&normal[..own], &normal);

@@ -13,6 +13,8 @@ pub enum Measure {
     Max,
     /// The time of the first spike, or `T` where there is none.
     FirstSpike,
+    /// The number of spikes, whose gradient only BPTT has.
+    Count,
 }
 
 impl Measure {
@@ -21,8 +23,12 @@ impl Measure {
         match self {
             Self::Mean => Some(0.0),
             Self::ExpWeighted => Some(1.0),
-            Self::Max | Self::FirstSpike => None,
+            Self::Max | Self::FirstSpike | Self::Count => None,
         }
+    }
+
+    pub fn reads_voltage(self) -> bool {
+        !matches!(self, Self::FirstSpike | Self::Count)
     }
 }
 
@@ -76,6 +82,6 @@ impl Loss {
                 measures[label] = -share * total;
             }
         }
-        Outcome { loss, scores }
+        Outcome { loss, scores, ..Outcome::default() }
     }
 }

@@ -1,6 +1,6 @@
 //! Everything about a spiking task that the engines share.
 
-use super::{Loss, Measure, Network, Source, Stage};
+use super::{Loss, Measure, Network, Source, Stage, Surrogate};
 use crate::model::{Cell, System};
 use crate::train::Activity;
 use crate::{Error, Result};
@@ -29,6 +29,8 @@ pub struct Problem {
     /// Likewise, where the kernels for linear and alike neurons apply.
     pub cells: Vec<Option<Cell>>,
     pub stages: Vec<Stage>,
+    /// With one, the rule is BPTT.
+    pub surrogate: Option<Surrogate>,
 }
 
 impl Problem {
@@ -38,8 +40,32 @@ impl Problem {
         let systems: Vec<_> = (network.populations.iter().enumerate())
             .map(|(index, population)| System::new(population, integral.filter(|_| index == network.output)))
             .collect::<Result<_>>()?;
+        let runs_on = |system: &&System| {
+            system.fires() && system.refractory > 0.0 && system.refractory < duration && !system.hold_stops_firing()
+        };
+        if let Some(system) = systems.iter().find(runs_on) {
+            return Err(system.error(
+                "a `refractory` period needs a neuron that holds its voltage meanwhile; add `hold` to its equations"
+                    .into(),
+            ));
+        }
         let cells = systems.iter().map(Cell::new).collect();
-        Ok(Self { stages: network.stages(), network, loss, duration, slope_floor, batch_size, systems, cells })
+        Ok(Self {
+            stages: network.stages(),
+            network,
+            loss,
+            duration,
+            slope_floor,
+            batch_size,
+            systems,
+            cells,
+            surrogate: None,
+        })
+    }
+
+    /// The same task for BPTT, whose backward pass has no kernels for linear and alike neurons.
+    pub fn with_surrogate(self, surrogate: Surrogate) -> Self {
+        Self { surrogate: Some(surrogate), cells: vec![None; self.systems.len()], ..self }
     }
 
     /// What the loss reads off a population, if it is the output.
@@ -65,10 +91,10 @@ impl Problem {
         self.stages.iter().any(|stage| stage.inner.contains(&projection))
     }
 
-    /// A projection's source, if that is a population of an earlier stage.
+    /// A projection's source, if that is a population of an earlier stage whose spikes get their errors one by one.
     pub fn returns_errors_to(&self, projection: usize) -> Option<usize> {
         match self.network.projections[projection].from {
-            Source::Population(source) if !self.is_inner(projection) => Some(source),
+            Source::Population(source) if !self.is_inner(projection) && self.surrogate.is_none() => Some(source),
             _ => None,
         }
     }
@@ -93,7 +119,8 @@ impl Problem {
         self.network.populations.iter().map(|population| Activity::new(population.size)).collect()
     }
 
-    /// What each neuron's activity target adds to `dL/dV` at each of its spikes, in a batch of `samples`.
+    /// What each neuron's activity target adds in a batch of `samples`: under EventProp to `dL/dV` at each of its
+    /// spikes, and under BPTT to `dL/ds` at every step.
     pub fn activity_push(&self, population: usize, activity: &Activity, samples: usize) -> Vec<f64> {
         let samples = samples as f64;
         let push = |&spikes: &u64| match self.network.populations[population].activity {

@@ -5,7 +5,7 @@ use ndarray::{Array2, Axis};
 use super::{Network, Projection};
 use crate::Result;
 use crate::data::Batch;
-use crate::train::{Raster, Report, Rule, Tensor};
+use crate::train::{Raster, Report, Rule, Tensor, cut};
 
 /// Which synapses have the same delay.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -36,13 +36,6 @@ impl Wiring {
             DelayKind::Synaptic => (sources, targets),
             DelayKind::Axonal => (sources, 1),
             DelayKind::Dendritic => (1, targets),
-        }
-    }
-
-    /// Zeroes the entries of synapses that do not exist.
-    pub fn cut(&self, tensor: &mut Tensor) {
-        if let Some(mask) = &self.mask {
-            tensor.zip_mut_with(mask, |value, &exists| *value = if exists { *value } else { 0.0 });
         }
     }
 }
@@ -86,7 +79,7 @@ struct Wired {
 impl Rule for Wired {
     fn constrain(&self, parameters: &mut [Tensor]) {
         for (index, Projection { wiring, .. }) in self.network.projections.iter().enumerate() {
-            wiring.cut(&mut parameters[Network::weight_tensor(index)]);
+            cut(&mut parameters[Network::weight_tensor(index)], wiring.mask.as_ref());
         }
     }
 

@@ -45,12 +45,18 @@ pub struct HostLearner {
     gradients: Vec<Tensor>,
     /// Whether the rule has seen the present parameters.
     loaded: bool,
+    /// The greatest length of all learned gradients together.
+    clip: Option<f64>,
 }
 
 impl HostLearner {
     pub fn new(rule: Box<dyn Rule>, state: State) -> Self {
         let gradients = state.parameters.iter().map(|tensor| Tensor::zeros(tensor.dim())).collect();
-        Self { rule, state, gradients, loaded: false }
+        Self { rule, state, gradients, loaded: false, clip: None }
+    }
+
+    pub fn clipping(self, clip: Option<f64>) -> Self {
+        Self { clip, ..self }
     }
 
     fn run_rule(&mut self, batch: &Batch, differentiates: bool) -> Result<Report> {
@@ -72,6 +78,12 @@ impl Learner for HostLearner {
         let report = self.run_rule(batch, updates.is_some())?;
         let Some(updates) = updates else { return Ok((report, None)) };
         self.loaded = false;
+        if let Some(clip) = self.clip {
+            let learned = self.gradients.iter().zip(updates).filter(|(_, update)| update.is_some());
+            let length =
+                learned.map(|(gradient, _)| gradient.fold(0.0, |sum, entry| sum + entry * entry)).sum::<f64>().sqrt();
+            self.gradients.iter_mut().filter(|_| length > clip).for_each(|gradient| *gradient *= clip / length);
+        }
         let State { parameters, moments } = &mut self.state;
         let broken = (0..updates.len()).find(|&k| match (&updates[k], &mut moments[k]) {
             (Some(update), Some(moments)) => !update.apply(&mut parameters[k], &self.gradients[k], moments),

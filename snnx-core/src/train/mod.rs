@@ -12,5 +12,5 @@ pub use learner::{HostLearner, Learner, Trace};
 pub use optimizer::{EaseIn, Method, Optimizer, Schedule, Update};
 pub use report::{Activity, Outcome, Pass, Report};
 pub use rule::{Raster, Rule};
-pub use state::{Moments, State, Tensor, TensorSpec};
+pub use state::{Moments, State, Tensor, TensorSpec, cut};
 pub use trainer::{Monitor, Progress, Revival, Settings, Trainer};

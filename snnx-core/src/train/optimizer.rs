@@ -38,6 +38,7 @@ pub enum Schedule {
     Constant,
     Exponential { factor: f64 },
     Cosine,
+    Linear,
 }
 
 /// One step of an optimiser, with everything that depends on time worked out.
@@ -58,6 +59,7 @@ impl Optimizer {
         let scheduled = match self.schedule {
             Schedule::Constant => 1.0,
             Schedule::Exponential { factor } => factor.powf(epoch as f64),
+            Schedule::Linear => 1.0 - epoch as f64 / epochs as f64,
             Schedule::Cosine => 0.5 + 0.5 * (std::f64::consts::PI * epoch as f64 / epochs as f64).cos(),
         };
         let corrections = match self.method {
@@ -168,6 +170,7 @@ mod tests {
             (rate(Schedule::Constant, 1_000_000, 5), 0.1),
             (rate(Schedule::Exponential { factor: 0.5 }, 99, 2), 0.025),
             (rate(Schedule::Cosine, 99, 2), 0.075),
+            (rate(Schedule::Linear, 99, 3), 0.05),
         ] {
             assert!((found - expected).abs() < 1e-15);
         }

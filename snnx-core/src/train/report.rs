@@ -8,6 +8,9 @@ pub struct Outcome {
     pub loss: f64,
     /// One for each class; the highest wins.
     pub scores: Vec<f64>,
+    /// For a pattern with targets of its own, whose scores are its units' last activations.
+    pub is_right: Option<bool>,
+    pub is_unsettled: bool,
 }
 
 impl Outcome {
@@ -82,13 +85,18 @@ impl Report {
     /// `labels` are those of the outcomes, in order.
     pub fn summarise(&self, labels: impl Iterator<Item = usize>, seconds: f64) -> Pass {
         let samples = self.outcomes.len();
-        let right = self.outcomes.iter().zip(labels).filter(|(outcome, label)| outcome.prediction() == Some(*label));
+        let right = self
+            .outcomes
+            .iter()
+            .zip(labels)
+            .filter(|(outcome, label)| outcome.is_right.unwrap_or_else(|| outcome.prediction() == Some(*label)));
         let by_population = |figure: &dyn Fn(&Activity) -> f64| self.activity.iter().map(figure).collect();
         Pass {
             loss: self.mean_loss(),
             accuracy: right.count() as f64 / samples as f64,
             samples,
             seconds,
+            unsettled: self.outcomes.iter().filter(|outcome| outcome.is_unsettled).count(),
             spikes: by_population(&|a| a.mean(samples)),
             silent: by_population(&|a| a.spikes.iter().filter(|&&n| n == 0).count() as f64 / a.spikes.len() as f64),
             grazing: self.activity.iter().map(|activity| activity.grazing).collect(),
@@ -103,6 +111,9 @@ pub struct Pass {
     pub accuracy: f64,
     pub samples: usize,
     pub seconds: f64,
+    /// The trials of a settling rule that ran out of time.
+    #[serde(default)]
+    pub unsettled: usize,
     /// The mean per neuron and sample.
     pub spikes: Vec<f64>,
     /// The share of neurons that never fired.
@@ -116,7 +127,7 @@ mod tests {
 
     #[test]
     fn a_tie_predicts_nothing() {
-        let prediction = |scores: &[f64]| Outcome { loss: 0.0, scores: scores.to_vec() }.prediction();
+        let prediction = |scores: &[f64]| Outcome { scores: scores.to_vec(), ..Outcome::default() }.prediction();
         assert_eq!(prediction(&[1.0, 1.0, 3.0]), Some(2));
         assert_eq!(prediction(&[3.0, 1.0, 3.0]), None);
     }

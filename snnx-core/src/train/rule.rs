@@ -2,7 +2,7 @@ use super::{Report, Tensor};
 use crate::Result;
 use crate::data::Batch;
 
-/// Spike times, by neuron.
+/// By neuron, its spike times or a rate unit's activations.
 pub type Raster = Vec<Vec<f64>>;
 
 /// A way to turn parameters and a batch into a loss, predictions and gradients, on the CPU.

@@ -7,6 +7,13 @@ use super::Optimizer;
 /// Always in standard (row-major) layout.
 pub type Tensor = Array2<f64>;
 
+/// Zeroes the entries of synapses that do not exist.
+pub fn cut(tensor: &mut Tensor, mask: Option<&Array2<bool>>) {
+    if let Some(mask) = mask {
+        tensor.zip_mut_with(mask, |value, &exists| *value = if exists { *value } else { 0.0 });
+    }
+}
+
 /// How one tensor is trained.
 #[derive(Clone, Debug)]
 pub struct TensorSpec {

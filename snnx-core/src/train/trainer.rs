@@ -31,6 +31,13 @@ pub enum Monitor {
     Loss,
 }
 
+impl Monitor {
+    /// The greater is the better.
+    pub fn merit(self, pass: &Pass) -> [f64; 2] {
+        [if self == Self::Accuracy { pass.accuracy } else { 0.0 }, -pass.loss]
+    }
+}
+
 /// Raises the weights into neurons that are silent, since no gradient reaches them.
 #[derive(Clone, Debug)]
 pub struct Revival {
@@ -65,9 +72,8 @@ impl Progress {
     }
 
     fn record(&mut self, train: Pass, validation: Option<Pass>, monitor: Monitor) {
-        let merit = |pass: &Pass| (if monitor == Monitor::Accuracy { pass.accuracy } else { 0.0 }, -pass.loss);
         let best = self.best_epoch.checked_sub(1).and_then(|epoch| self.validation.get(epoch));
-        let better = validation.as_ref().zip(best).is_none_or(|(new, best)| merit(new) > merit(best));
+        let better = validation.as_ref().zip(best).is_none_or(|(new, best)| monitor.merit(new) > monitor.merit(best));
         self.train.push(train);
         self.validation.extend(validation);
         if better {
@@ -155,7 +161,7 @@ fn run_checked(
 ) -> Result<Report> {
     let (report, broken) = learner.run(batch, next, updates)?;
     if !report.mean_loss().is_finite() {
-        return Err(Error::NotFinite { what: "the loss on population `output`".into() });
+        return Err(Error::NotFinite { what: "the loss".into() });
     }
     match broken {
         Some(tensor) => Err(Error::NotFinite { what: format!("the update of `{}`", settings.tensors[tensor].name) }),

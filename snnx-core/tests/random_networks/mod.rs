@@ -8,9 +8,7 @@ use rand::seq::IndexedRandom;
 use snnx_core::data::{Batch, Sample};
 use snnx_core::model::Setting;
 use snnx_core::random::{Stream, stream};
-use snnx_core::spiking::{
-    DelayKind, Loss, Measure, Network, Population, Problem, Projection, Source, Wiring, eventprop,
-};
+use snnx_core::spiking::{DelayKind, Loss, Measure, Network, Population, Problem, Projection, Source, Wiring};
 use snnx_core::train::{HostLearner, Learner, State, Tensor, Trace};
 
 const DURATION: f64 = 40.0;
@@ -133,7 +131,7 @@ impl Case {
                 let delays = *[DelayKind::Synaptic, DelayKind::Axonal, DelayKind::Dendritic].choose(random).unwrap();
                 let mask = random.random_bool(0.5).then(|| tensors[0].map(|_| random.random_bool(0.8)));
                 projection.wiring = Wiring { delays, mask };
-                projection.wiring.cut(&mut tensors[0]);
+                snnx_core::train::cut(&mut tensors[0], projection.wiring.mask.as_ref());
                 tensors[1] =
                     Tensor::from_shape_fn(projection.wiring.delay_shape(tensors[0].dim()), |at| tensors[1][at]);
             }
@@ -161,7 +159,7 @@ impl Case {
 
     pub fn trace(&self, dt: Option<f64>) -> Trace {
         let state = State { parameters: self.parameters.clone(), moments: Vec::new() };
-        let mut learner = HostLearner::new(eventprop(self.problem.clone(), dt), state);
+        let mut learner = HostLearner::new(snnx_core::spiking::rule(self.problem.clone(), dt), state);
         learner.trace(&Batch::plain(&self.samples, &self.indices())).unwrap()
     }
 }

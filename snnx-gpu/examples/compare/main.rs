@@ -45,7 +45,7 @@ fn race(shape: &str, [dataset, short]: &[Dataset; 2]) -> Result<bool, Box<dyn Er
 
     let gpu = Gpu::open()?;
     let mut on_gpu = GpuLearner::new(gpu.clone(), problem.clone(), 1.0, state.clone())?;
-    let mut on_cpu = HostLearner::new(eventprop(problem, Some(1.0)), state);
+    let mut on_cpu = HostLearner::new(snnx_core::spiking::rule(problem, Some(1.0)), state);
     let found = agreement::compare(&mut on_gpu, &mut on_cpu, &dataset.train[..CHECKED_SAMPLES])?;
     let (gpu_pass, mebibytes) = time(Box::new(on_gpu), &settings, dataset, &gpu)?;
     let (cpu_pass, _) = time(Box::new(on_cpu), &settings, short, &gpu)?;

@@ -51,9 +51,9 @@ impl Real {
         if exponent < 0 { 1.0 / power } else { power }
     }
 
-    /// For a positive base.
+    /// A base below 1e-30 counts as that, so a rectified one is safe. `sqrt` is not: its slope at 0 is infinite.
     pub fn powf(self, exponent: impl Into<Self>) -> Self {
-        (exponent.into() * self.ln()).exp()
+        (exponent.into() * self.max(1e-30).ln()).exp()
     }
 
     /// `1 / (1 + exp(-x))`, with no overflow.

@@ -40,6 +40,8 @@ pub struct Knot {
     pub time: f64,
     pub is_spike: bool,
     pub grazes: bool,
+    /// Whether it leaves the neuron free, but not below threshold.
+    pub is_stuck: bool,
     /// Zero for neurons that keep a path instead.
     pub jump: Jump<f64, MAX_NEURON>,
 }

@@ -50,14 +50,12 @@ impl Member {
         self.ahead = (walker, taken, knot);
     }
 
-    fn keep(&mut self, trial: &mut Trial) {
+    fn keep(&mut self, engine: &Engine, trial: &mut Trial) -> Result<()> {
         let (walker, taken, knot) = self.ahead;
         let history = &mut trial.histories[self.population];
         history.neurons[self.neuron].walker = walker;
         self.due.drain(..taken);
-        if let Some(knot) = knot {
-            history.record(self.neuron, knot);
-        }
+        knot.map_or(Ok(()), |knot| history.record(&engine.problem.systems[self.population], self.neuron, knot))
     }
 
     /// All before `now` is certain, so it need never be walked again.
@@ -110,7 +108,7 @@ pub fn run(engine: &Engine, parameters: &[Tensor], stage: &Stage, trial: &mut Tr
         }
         while let Some((first, knot)) = earliest_knot(&members) {
             let Member { population, neuron, .. } = members[first];
-            members[first].keep(trial);
+            members[first].keep(engine, trial)?;
             members[first].walk_ahead(engine, trial, end);
             if !knot.is_spike {
                 continue;
@@ -135,7 +133,7 @@ pub fn run(engine: &Engine, parameters: &[Tensor], stage: &Stage, trial: &mut Tr
                 }
             }
         }
-        members.iter_mut().for_each(|member| member.keep(trial));
+        members.iter_mut().try_for_each(|member| member.keep(engine, trial))?;
     }
     Ok(())
 }

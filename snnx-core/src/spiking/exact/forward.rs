@@ -4,6 +4,7 @@ use super::cells::{Arrival, Cells, Knot, Path, Walker};
 use super::{Engine, cycle};
 use crate::Result;
 use crate::data::{Batch, Spikes};
+use crate::model::System;
 use crate::spiking::{Measure, Network, Source};
 use crate::train::{Outcome, Tensor};
 
@@ -51,13 +52,17 @@ impl History {
         self.grazing = 0;
     }
 
-    pub fn record(&mut self, neuron: usize, knot: Knot) {
+    pub fn record(&mut self, system: &System, neuron: usize, knot: Knot) -> Result<()> {
+        if knot.is_stuck {
+            return Err(system.stuck(neuron, knot.time));
+        }
         self.neurons[neuron].knots.push(knot);
         self.grazing += usize::from(knot.grazes);
         if knot.is_spike {
             self.spikes.times.push(knot.time);
             self.spikes.channels.push(neuron as u32);
         }
+        Ok(())
     }
 }
 
@@ -147,7 +152,7 @@ impl Trial {
                 history.paths.get_mut(neuron),
             ) {
                 waiting = &waiting[taken..];
-                history.record(neuron, knot);
+                history.record(&problem.systems[population], neuron, knot)?;
                 problem.check_spikes(super::BUDGET, population, history.spikes.times.len())?;
             }
         }

@@ -96,7 +96,16 @@ impl<const M: usize, const N: usize> LinearCells<M, N> {
         let rate = resized(&self.flows[0].drift.at(state));
         let (jump, grazes) =
             if is_spike { self.rule.at_spike(&resized(state), &rate) } else { (self.rule.at_release(&rate), false) };
-        Knot { time, is_spike, grazes, jump: Jump { shift: resized(&jump.shift), timing: resized(&jump.timing) } }
+        let own = resized(state);
+        let is_stuck = (!is_spike || self.refractory == 0.0)
+            && self.rule.level(&if is_spike { self.rule.after_reset(&own) } else { own }) >= 0.0;
+        Knot {
+            time,
+            is_spike,
+            grazes,
+            is_stuck,
+            jump: Jump { shift: resized(&jump.shift), timing: resized(&jump.timing) },
+        }
     }
 
     /// Advances from `time` to `to`: waits for the voltage to pass the peak, follows it to its top, and repeats.

@@ -1,10 +1,10 @@
-//! EventProp's backward pass on the grid.
+//! The backward pass on the grid.
 //!
 //! ```text
 //! dL/dw_ij = Σ g_j[t + d]        dL/dd_ij = w_ij Σ (g_j[t + d + 1] - g_j[t + d]) / dt
 //! ```
 //!
-//! over the spikes `t` of source `i`. The second term, summed over `j`, is the error of that spike.
+//! over the spikes `t` of source `i`. The second term, summed over `j`, is the error of that spike under EventProp.
 
 use fearless_simd::dispatch;
 use rayon::prelude::*;
@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use super::blocks::Sums;
 use super::forward::Trial;
 use super::general::Unwound;
-use super::{Engine, LANES, Neurons, in_task, lockstep};
+use super::{Engine, LANES, Neurons, bptt, in_task, lockstep};
 use crate::Result;
 use crate::spiking::{Network, Source, Stage};
 use crate::train::{Report, Tensor};
@@ -94,12 +94,25 @@ impl Backward {
                 .collect()
         };
         let pushes: Vec<Vec<f32>> = report.activity.iter().enumerate().map(push).collect();
+        let stored = STORED_TRIALS * rayon::current_num_threads();
+        if engine.problem.surrogate.is_some() {
+            return trials.chunks_mut(stored).try_for_each(|wave| self.run_bptt(engine, wave, &pushes));
+        }
         trials.par_iter_mut().for_each(|trial| trial.seed_errors(engine));
         for stage in engine.problem.stages.iter().rev() {
-            let length =
-                if engine.has_general(stage) { STORED_TRIALS * rayon::current_num_threads() } else { trials.len() };
+            let length = if engine.has_general(stage) { stored } else { trials.len() };
             trials.chunks_mut(length).try_for_each(|wave| self.run_stage(engine, stage, wave, &pushes))?;
         }
+        Ok(())
+    }
+
+    fn run_bptt(&mut self, engine: &Engine, trials: &mut [Trial], pushes: &[Vec<f32>]) -> Result<()> {
+        let populations = Vec::from_iter(0..self.targets.len());
+        self.unwound.resize_with(self.unwound.len().max(populations.len() * trials.len()), Unwound::default);
+        (trials.par_iter().zip(self.unwound.par_chunks_mut(populations.len())).with_max_len(1)).try_for_each(
+            |(trial, unwound)| in_task(|scratch| bptt::unwind(engine, trial, pushes, unwound, scratch)),
+        )?;
+        self.gather(engine, &populations, trials, pushes);
         Ok(())
     }
 
@@ -113,9 +126,15 @@ impl Backward {
                 },
             )?;
         }
-        for (member, &population) in stage.populations.iter().enumerate() {
+        self.gather(engine, &stage.populations, trials, pushes);
+        Ok(())
+    }
+
+    /// Adds the trials to the sums of `populations`, which are those that `unwound` is for.
+    fn gather(&mut self, engine: &Engine, populations: &[usize], trials: &mut [Trial], pushes: &[Vec<f32>]) {
+        for (member, &population) in populations.iter().enumerate() {
             let target = &mut self.targets[population];
-            let unwound: Vec<_> = self.unwound[member..].iter().step_by(members).take(trials.len()).collect();
+            let unwound: Vec<_> = self.unwound[member..].iter().step_by(populations.len()).take(trials.len()).collect();
             for Unwound { sums, .. } in unwound.iter().filter(|_| engine.problem.cells[population].is_none()) {
                 target.by_model.resize(sums.len(), 0.0);
                 target.by_model.iter_mut().zip(sums).for_each(|(total, sum)| *total += sum);
@@ -130,7 +149,6 @@ impl Backward {
                 target.return_errors(engine, wave);
             }
         }
-        Ok(())
     }
 
     /// Turns the sums into gradients, and clears them.

@@ -1,17 +1,19 @@
-//! The two kernels that take most of the time. They know nothing of neuron models.
+//! The kernels that take most of the time. They know nothing of neuron models.
 //!
 //! ```text
 //! deliver   drive_j[t + d_ij] += w_ij                       for each spike t of each source i
 //! collect   sums_ij += (g_j[t + d_ij], g_j[t + d_ij + 1])   where g_j[t] = dL/d(drive_j[t])
+//! echo      e_i[t] += Σ_j w_ij g_j[t + 1 + d_ij]                 for every step t, under BPTT
 //! ```
 //!
-//! Both take a block of 8 targets at a time, whose whole timelines stay in the first-level cache,
+//! They take a block of 8 targets at a time, whose whole timelines stay in the first-level cache,
 //! with the sources in the outer loop, their spikes in the inner one, and 8 addresses in registers.
 #![allow(unsafe_code)]
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, f32x4, f32x8, f64x2};
+use fearless_simd::{Level, dispatch, f32x4, f32x8, f32x16, f64x2};
 
+use super::bptt::ECHO_STEPS;
 use super::sensitivity::{LEAD, Sensitivity};
 use super::{Clock, LANES, Lanes, SpikeTable};
 use crate::train::Tensor;
@@ -119,6 +121,32 @@ impl SynapseBlock {
                 }
             }
         }
+    }
+
+    /// Adds to at least the first `steps` of each source's row of `echoes`. `g` must be without changes.
+    pub fn echo(&self, level: Level, g: &Sensitivity, steps: usize, echoes: &mut [f32], row: usize) {
+        const VECTORS: usize = ECHO_STEPS / 16;
+        let length = steps.next_multiple_of(ECHO_STEPS);
+        dispatch!(level, simd => for (fan, echoes) in self.fans.iter().zip(echoes.chunks_mut(row.max(1))) {
+            let mut targets = [&[][..]; LANES];
+            for (lane, target) in targets.iter_mut().enumerate() {
+                *target = g.rows()[lane * g.row_length() + LEAD + 1 + fan.delays[lane] as usize..][..length].as_chunks::<ECHO_STEPS>().0;
+            }
+            for (part, echoes) in echoes[..length].as_chunks_mut::<ECHO_STEPS>().0.iter_mut().enumerate() {
+                let mut sums = [f32x16::splat(simd, 0.0); VECTORS];
+                for (sum, echoes) in sums.iter_mut().zip(echoes.as_chunks().0) {
+                    *sum = f32x16::load_array_ref(simd, echoes);
+                }
+                for (target, weight) in targets.iter().zip(fan.weights) {
+                    for (sum, g) in sums.iter_mut().zip(target[part].as_chunks().0) {
+                        *sum = f32x16::load_array_ref(simd, g).mul_add(weight, *sum);
+                    }
+                }
+                for (sum, echoes) in sums.iter().zip(echoes.as_chunks_mut().0) {
+                    sum.store_array(echoes);
+                }
+            }
+        });
     }
 
     /// Adds to each source's `sums`. Where `errors` is given, sets each spike's `Σ_j w (g_j[t + d + 1] - g_j[t + d])`.

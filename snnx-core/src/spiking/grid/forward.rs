@@ -59,17 +59,26 @@ impl Trial {
         }
 
         let outputs = &self.histories[network.output].spikes;
-        let mut measures: Vec<f64> = if problem.loss.measure() == Measure::FirstSpike {
-            let time =
-                |steps: &[u32]| f64::from(steps.first().copied().unwrap_or(engine.clock.steps)) * engine.clock.dt;
-            outputs.by_neuron().map(time).collect()
-        } else {
-            self.measures.iter().take(network.populations[network.output].size).map(|&measure| measure.into()).collect()
+        let time = |steps: &[u32]| f64::from(steps.first().copied().unwrap_or(engine.clock.steps)) * engine.clock.dt;
+        let mut measures: Vec<f64> = match problem.loss.measure() {
+            Measure::FirstSpike => outputs.by_neuron().map(time).collect(),
+            Measure::Count => outputs.by_neuron().map(|steps| steps.len() as f64).collect(),
+            _ => self
+                .measures
+                .iter()
+                .take(network.populations[network.output].size)
+                .map(|&measure| measure.into())
+                .collect(),
         };
         let outcome = problem.loss.differentiate(&mut measures, batch.label(position), 1.0 / batch.size() as f64);
         self.measures = measures.iter().map(|&error| error as f32).collect();
         self.measures.resize(engine.block_count(network.output) * LANES, 0.0);
         Ok(outcome)
+    }
+
+    /// `dL/dmeasure` by output.
+    pub fn measure_errors(&self) -> &[f32] {
+        &self.measures
     }
 
     pub fn spikes_of(&self, source: Source) -> &SpikeTable {
@@ -137,6 +146,7 @@ impl Trial {
                             live,
                             voltages,
                             2 * cell.shape.neuron,
+                            true,
                             log,
                         ));
                     }
@@ -167,7 +177,7 @@ impl Trial {
             history: &self.histories[population],
             spike_errors: &self.spike_errors[population],
             measure_errors: if population == engine.problem.network.output { &self.measures } else { &[] },
-            pushes: &pushes[population],
+            pushes: pushes.get(population).map_or(&[], Vec::as_slice),
         }
     }
 }

@@ -16,10 +16,10 @@ use crate::spiking::{Measure, Source, Stage};
 /// By member of the stage.
 #[derive(Default)]
 pub struct Scratch {
-    /// The drive from earlier stages going forward, `g[n + 1] - g[n]` going back.
-    sheets: Vec<Vec<f32>>,
+    /// The drive from earlier stages going forward; going back, `g[n + 1] - g[n]` or, under BPTT, `g[n]`.
+    pub sheets: Vec<Vec<f32>>,
     in_flight: Vec<InFlight>,
-    tapes: Vec<Vec<f32>>,
+    pub tapes: Vec<Vec<f32>>,
 }
 
 /// What a forward pass keeps of members that are not linear and alike.
@@ -31,11 +31,11 @@ pub enum Keeping<'a> {
 }
 
 /// A population of the stage.
-struct Member<'a> {
-    population: usize,
-    row: usize,
+pub struct Member<'a> {
+    pub population: usize,
+    pub row: usize,
     /// Its synapses onto the stage, each with the member that they reach and that member's `row`.
-    outgoing: Vec<(&'a SynapseRows, usize, usize)>,
+    pub outgoing: Vec<(&'a SynapseRows, usize, usize)>,
 }
 
 /// The stage's members, for whom `scratch` gets sheets of the right size.
@@ -136,6 +136,7 @@ pub fn forward(
             &first,
             &sheets[index][..steps as usize * members[index].row],
             members[index].row,
+            problem.surrogate.is_none(),
             &mut logs[index],
         ),
         _ => Vec::new(),
@@ -145,6 +146,28 @@ pub fn forward(
 fn list_spikes(events: &[Event], neurons: &mut Vec<usize>) {
     neurons.clear();
     neurons.extend(events.iter().filter(|event| event.kind == EventKind::Spike).map(Event::neuron));
+}
+
+/// Readies the stage to go back through its first `steps`: fills the tapes, and clears the sheets from there on.
+pub fn tape<'a>(
+    engine: &'a Engine,
+    stage: &Stage,
+    trial: &Trial,
+    steps: u32,
+    scratch: &mut super::Scratch,
+) -> Result<Vec<Member<'a>>> {
+    if engine.has_general(stage) && trial.drives.is_empty() {
+        forward(engine, stage, trial, &mut vec![Log::default(); stage.populations.len()], scratch, Keeping::Tapes)?;
+    }
+    let members = members(engine, stage, &mut scratch.lockstep);
+    let Scratch { sheets, tapes, .. } = &mut scratch.lockstep;
+    for ((&Member { population, row, .. }, sheet), tape) in members.iter().zip(sheets).zip(tapes) {
+        sheet[steps as usize * row..engine.spans[population] * row].fill(0.0);
+        if let (Neurons::General(cells), Some(drives)) = (&engine.neurons[population], trial.drives.get(population)) {
+            Stepping::new(cells, engine.level, Some(tape)).replay(drives.chunks(row).take(steps as usize));
+        }
+    }
+    Ok(members)
 }
 
 /// Adds to each of the stage's spikes the error from its arrivals within the stage.
@@ -164,23 +187,14 @@ pub fn backward(
         None => trial.histories[population].log.events.last().map_or(0, |event| event.step),
     };
     let steps = stage.populations.iter().map(end).max().unwrap_or(0);
-    if needs_tapes && trial.drives.is_empty() {
-        forward(engine, stage, trial, &mut vec![Log::default(); stage.populations.len()], scratch, Keeping::Tapes)?;
-    }
-    let members = members(engine, stage, &mut scratch.lockstep);
+    let members = tape(engine, stage, trial, steps, scratch)?;
     let Scratch { sheets, tapes, .. } = &mut scratch.lockstep;
     let mut cells: Vec<Box<dyn Backward>> = Vec::new();
-    for (index, ((&Member { population, row, .. }, tape), unwound)) in
-        members.iter().zip(tapes).zip(unwound).enumerate()
-    {
-        sheets[index][steps as usize * row..engine.spans[population] * row].fill(0.0);
+    for ((&Member { population, .. }, tape), unwound) in members.iter().zip(&*tapes).zip(unwound) {
         let (feedback, scale) = (trial.feedback(engine, population, pushes), problem.integral_scale());
         cells.push(match &engine.neurons[population] {
             Neurons::Linear(cells) => cells.rewinding(engine.level, &feedback),
             Neurons::General(cells) => {
-                if let Some(drives) = trial.drives.get(population) {
-                    Stepping::new(cells, engine.level, Some(tape)).replay(drives.chunks(row).take(steps as usize));
-                }
                 Box::new(Rewinding::new(cells, engine.level, steps, tape, &feedback, scale, unwound))
             }
         });

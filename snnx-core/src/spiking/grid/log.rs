@@ -35,13 +35,15 @@ pub struct Log {
     /// For each event of linear and alike neurons, the numbers of its jump. For a peak, its share in each place.
     pub values: Vec<f32>,
     pub grazing: usize,
+    /// Under BPTT, the number of steps up to the last at which some surrogate is not zero.
+    pub last_near: u32,
 }
 
 impl Log {
     pub fn clear(&mut self) {
         self.events.clear();
         self.values.clear();
-        self.grazing = 0;
+        (self.grazing, self.last_near) = (0, 0);
     }
 
     #[inline(always)]

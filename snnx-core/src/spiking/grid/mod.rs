@@ -5,6 +5,7 @@
 
 mod backward;
 mod blocks;
+mod bptt;
 mod cells;
 mod clock;
 mod forward;
@@ -87,6 +88,11 @@ impl Engine {
         MAX_KEPT_DRIVES.checked_div(per_step * self.clock.steps as usize).unwrap_or(0)
     }
 
+    fn general(&self, population: usize) -> &GeneralCells {
+        let Neurons::General(cells) = &self.neurons[population] else { unreachable!("it has no cell") };
+        cells
+    }
+
     fn has_general(&self, stage: &Stage) -> bool {
         stage.populations.iter().any(|&population| self.problem.cells[population].is_none())
     }
@@ -102,6 +108,9 @@ struct Scratch {
     logs: Vec<log::Log>,
     sensitivity: Sensitivity,
     lockstep: lockstep::Scratch,
+    /// For BPTT, `dL/ds` by source and step, and as a sheet for each member of a stage.
+    echoes: Vec<f32>,
+    errors: Vec<Vec<f32>>,
 }
 
 /// Runs a task, which must not start others, with this thread's memory and the engine's floating-point mode.
@@ -111,14 +120,14 @@ fn in_task<T>(task: impl FnOnce(&mut Scratch) -> T) -> T {
     SCRATCH.with_borrow_mut(task)
 }
 
-pub struct GridEventProp {
+pub struct GridRule {
     engine: Engine,
     /// Those of the last batch.
     trials: Vec<Trial>,
     backward: backward::Backward,
 }
 
-impl GridEventProp {
+impl GridRule {
     pub fn new(problem: Problem, dt: f64) -> Self {
         Self::at_level(problem, dt, Level::new())
     }
@@ -128,7 +137,12 @@ impl GridEventProp {
         let neurons = (problem.cells.iter().zip(&problem.systems).enumerate())
             .map(|(index, (cell, system))| match cell {
                 Some(cell) => Neurons::Linear(for_shape!(cell.shape, LinearCells::new(&problem, index, cell, &clock))),
-                None => Neurons::General(Box::new(GeneralCells::new(system, &clock, problem.slope_floor))),
+                None => Neurons::General(Box::new(GeneralCells::new(
+                    system,
+                    &clock,
+                    problem.slope_floor,
+                    problem.surrogate,
+                ))),
             })
             .collect();
         let blocks = (network.projections.iter())
@@ -141,7 +155,7 @@ impl GridEventProp {
     }
 }
 
-impl Rule for GridEventProp {
+impl Rule for GridRule {
     fn load(&mut self, parameters: &[Tensor]) -> Result<()> {
         let Engine { problem, clock, level, neurons, blocks, rows, quanta, spans } = &mut self.engine;
         let inner_weights = |population| {

@@ -7,8 +7,16 @@ use super::log::{Event, EventKind, Log};
 use super::{LANES, Lanes};
 
 /// Finds the peaks of a block's first `live` lanes, given the voltages at the `start` and after each step.
-/// Each of its events has `values` copies of its share.
-pub fn log_block(start: Lanes, block: usize, live: usize, voltages: &[Lanes], values: usize, log: &mut Log) -> Lanes {
+/// Each of its events has `values` copies of its share. Unless it `shares`, all goes to its own step.
+pub fn log_block(
+    start: Lanes,
+    block: usize,
+    live: usize,
+    voltages: &[Lanes],
+    values: usize,
+    shares: bool,
+    log: &mut Log,
+) -> Lanes {
     let (mut peaks, mut steps) = (start, [0; LANES]);
     for (step, voltages) in (1..).zip(voltages) {
         for lane in 0..LANES {
@@ -18,7 +26,7 @@ pub fn log_block(start: Lanes, block: usize, live: usize, voltages: &[Lanes], va
     }
     for (lane, step) in steps.into_iter().enumerate().take(live) {
         let at = |step: u32| step.checked_sub(1).map_or(start[lane], |after| voltages[after as usize][lane]);
-        let later = (step > 0 && (step as usize) < voltages.len()).then(|| {
+        let later = (shares && step > 0 && (step as usize) < voltages.len()).then(|| {
             let (rise, fall) = (at(step) - at(step - 1), at(step) - at(step + 1));
             rise / (rise + fall)
         });
@@ -31,12 +39,12 @@ pub fn log_block(start: Lanes, block: usize, live: usize, voltages: &[Lanes], va
 }
 
 /// The same for a whole population, from a sheet with a `row` for each step. Its events are in order of time.
-pub fn log_sheet(start: &[f32], sheet: &[f32], row: usize, log: &mut Log) -> Vec<f32> {
+pub fn log_sheet(start: &[f32], sheet: &[f32], row: usize, shares: bool, log: &mut Log) -> Vec<f32> {
     let (mut peaks, mut by_block) = (Vec::new(), Log::default());
     for (block, start) in start.chunks(LANES).enumerate() {
         let voltages: Vec<Lanes> = sheet.chunks(row).map(|row| row.as_chunks().0[block]).collect();
         let padded = std::array::from_fn(|lane| start[lane % start.len()]);
-        peaks.extend(log_block(padded, block, start.len(), &voltages, 1, &mut by_block));
+        peaks.extend(log_block(padded, block, start.len(), &voltages, 1, shares, &mut by_block));
     }
     let mut found: Vec<_> = by_block.events.into_iter().zip(by_block.values).collect();
     found.sort_by_key(|(event, _)| event.step);

@@ -83,6 +83,21 @@ impl Sensitivity {
     }
 }
 
+/// Turns rows of `length` steps, one for each neuron, into a sheet with a `row` for each step.
+pub fn to_sheet(level: Level, by_neuron: &[f32], length: usize, sheet: &mut [f32], row: usize) {
+    dispatch!(level, simd => for step in (0..length).step_by(LANES) {
+        for first in (0..row).step_by(LANES) {
+            let mut vectors = [f32x8::splat(simd, 0.0); LANES];
+            for (neuron, vector) in (first..).zip(&mut vectors) {
+                *vector = f32x8::from_slice(simd, &by_neuron[neuron * length + step..][..LANES]);
+            }
+            for (step, vector) in (step..).zip(transposed(vectors)) {
+                vector.store_slice(&mut sheet[step * row + first..][..LANES]);
+            }
+        }
+    });
+}
+
 #[inline(always)]
 fn transposed<S: Simd>(mut vectors: [f32x8<S>; LANES]) -> [f32x8<S>; LANES] {
     for _ in 0..LANES.ilog2() {

@@ -23,6 +23,7 @@ pub struct GeneralCells {
     /// The state at the start of a trial, then what an arrival adds.
     outset: Formulas,
     reset: Formulas,
+    level: Formulas,
     backward: Backward,
     neurons: Vec<Loaded>,
     pace: f64,
@@ -58,6 +59,7 @@ impl GeneralCells {
             flows,
             outset: graph.extract(&terms.parameters, &[terms.start(), terms.arrival()].concat()),
             reset: graph.extract(&[&x[..], &terms.parameters].concat(), &terms.reset(&x)),
+            level: graph.extract(&[&x[..], &terms.parameters].concat(), &[terms.threshold(&x)]),
             backward: Backward::new(&terms, problem.slope_floor),
             system: system.clone(),
             neurons: Vec::new(),
@@ -99,8 +101,9 @@ impl GeneralCells {
                     inputs[..system.total].copy_from_slice(&after);
                 }
                 walker.release = spike.filter(|_| system.refractory > 0.0).map(|_| walker.time + system.refractory);
+                let is_stuck = walker.release.is_none() && self.level.at(inputs)[0] >= 0.0;
                 let jump = Jump { shift: [0.0; MAX_NEURON], timing: [0.0; MAX_NEURON] };
-                return Some(Knot { time: walker.time, is_spike: spike.is_some(), grazes, jump });
+                return Some(Knot { time: walker.time, is_spike: spike.is_some(), grazes, is_stuck, jump });
             } else if walker.time == stop {
                 return None;
             }

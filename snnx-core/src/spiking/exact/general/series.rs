@@ -49,6 +49,9 @@ pub struct Series {
     steady: Vec<usize>,
     /// The branches' tests. A series holds only until one changes its sign.
     tests: Vec<usize>,
+    /// The arguments of `exp` and `tanh`, each with whether it is the latter. Where these are flat, their
+    /// coefficients vanish and give no warning of the step ahead.
+    arguments: Vec<(usize, bool)>,
     tolerance: f64,
 }
 
@@ -104,6 +107,16 @@ impl Series {
             watched: place(watched),
             steady: terms.iter().filter(|term| term.pace() < Pace::Varying).map(|&term| place(term)).collect(),
             tests: tests.collect(),
+            arguments: terms
+                .iter()
+                .filter(|term| term.pace() == Pace::Varying)
+                .filter_map(|term| match term.parts()? {
+                    (function @ (Operation::Exp | Operation::Tanh), [of, ..]) => {
+                        Some((place(of), function == Operation::Tanh))
+                    }
+                    _ => None,
+                })
+                .collect(),
             groups,
             rules,
             formulas,
@@ -129,10 +142,16 @@ impl Series {
         for group in &self.groups {
             unit = unit.min((1.0 + size(c, group, |places| places.0, 0)) / size(c, group, |places| places.1, 0));
         }
+        // What is searched for crossings must be as accurate as the state.
+        let observed = |c: &[Coefficients], k: usize| {
+            self.tests.iter().fold(c[self.watched][k].abs(), |sum, &test| sum + c[test][k].abs())
+        };
         for (bound, group) in bounds.iter_mut().zip(&self.groups) {
             let scale = size(c, group, |places| places.0, 0) + unit * size(c, group, |places| places.1, 0);
             *bound = 1.0 / (self.tolerance * (scale + 1e-100));
         }
+
+        let observed_bound = 1.0 / (1.0 / bounds[0] + self.tolerance * observed(c, 0));
 
         // The last two terms at the end of the span, in units of the error allowed.
         let (mut order, mut power, mut terms, mut ratios) = (0, 1.0, [f64::INFINITY; 2], [0.0; 2]);
@@ -145,7 +164,8 @@ impl Series {
                 .iter()
                 .zip(&self.groups)
                 .map(|(bound, group)| bound * size(c, group, |places| places.0, order))
-                .sum();
+                .sum::<f64>()
+                + observed(c, order) * observed_bound;
             power *= span / unit;
             (terms, ratios) = ([terms[1], ratio * power], [ratios[1], ratio]);
             // Terms that are exactly zero say nothing of later ones, but for the first.
@@ -161,6 +181,19 @@ impl Series {
             }
         };
         let mut expansion = Expansion { series: self, coefficients: c, order, unit, reach };
+        for &(argument, is_tanh) in &self.arguments {
+            // It may move by 1, or as far as its function stays flat to rounding error.
+            let course = expansion.course(argument);
+            for (course, flat) in [(course, if is_tanh { -20.0 } else { -60.0 })]
+                .into_iter()
+                .chain(is_tanh.then(|| (course.negated(), -20.0)))
+            {
+                let (start, end) = (course.at(0.0), expansion.reach);
+                let is_leaving = is_tanh && start > 20.0;
+                expansion.reach =
+                    course.first_rise((start + 1.0).max(flat), 0.0, end).filter(|_| !is_leaving).unwrap_or(end);
+            }
+        }
         for &test in &self.tests {
             let course = expansion.course(test);
             let towards = if course.at(0.0) >= 0.0 { course.negated() } else { course };
@@ -288,6 +321,12 @@ mod tests {
             (solve(|x| x.unary(Tanh), 0.1, 6.0), (f64::sinh(0.1) * f64::exp(6.0)).asinh()),
             (solve(|x| x.unary(Sin), 0.2, 4.0), 2.0 * (f64::tan(0.1) * f64::exp(4.0)).atan()),
             (solve(|x| x.unary(Cos), 0.0, 3.0), f64::sinh(3.0).atan()),
+            // A gate and a pulse that are flat at the start. Each is checked by the time that it takes to pass them.
+            (solve(|x| ((x - 1.0) * 100.0).unary(Tanh) * 0.5 + 1.5, 0.0, 2.0), 3.0 + 0.005 * f64::ln(2.0)),
+            (
+                solve(|x| (((x - 1.0) * (x - 1.0) * -1e4).unary(Exp) + 1.0).recip(), 0.0, 3.0),
+                3.0 - 0.01 * std::f64::consts::PI.sqrt(),
+            ),
             (solve(|x| x.max(1.0).min(4.0), 0.0, 5.0), 4.0 + 4.0 * (4.0 - f64::ln(4.0))),
         ];
         for (case, (found, expected)) in cases.into_iter().enumerate() {

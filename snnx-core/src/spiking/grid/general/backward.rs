@@ -1,10 +1,10 @@
-//! Any neurons, backward: the adjoint of each step on the tape, and EventProp's jump at each spike.
+//! Any neurons, backward: the adjoint of each step on the tape, with EventProp's jump at each spike or BPTT's surrogate.
 
 use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
 
-use super::{GeneralCells, copy_lanes};
+use super::{GeneralCells, copy_lanes, set_bits};
 use crate::Result;
 use crate::algebra::{Machine, VECTOR};
 use crate::model::VOLTAGE;
@@ -22,17 +22,18 @@ pub struct Unwound {
     /// By tile and step, a row of `g`; on a fine grid, each followed by its change.
     sensitivity: Vec<f32>,
     /// After these it is zero, and not stored.
-    steps: usize,
+    pub steps: usize,
     /// By neuron: its first adjoint, then the derivatives by coefficients from its steps, then those from its spikes.
     pub sums: Vec<f64>,
 }
 
 impl Unwound {
-    /// Fills a block's sensitivity.
+    /// Fills a block's sensitivity, with changes only if it has room for them.
     pub fn fill(&self, cells: &GeneralCells, level: Level, block: usize, sensitivity: &mut Sensitivity) {
         let (length, (tile, lane)) = (self.sensitivity.len() / cells.tiles(), cells.locate(block * LANES));
         let rows = self.sensitivity[tile * length + lane..].as_chunks().0;
-        sensitivity.fill(level, self.steps << usize::from(cells.is_fine), |index| &rows[index * (cells.lanes / LANES)]);
+        let stride = (cells.lanes / LANES) << usize::from(cells.is_fine && !sensitivity.has_changes());
+        sensitivity.fill(level, self.steps << usize::from(sensitivity.has_changes()), |index| &rows[index * stride]);
     }
 }
 
@@ -61,9 +62,9 @@ impl GeneralCells {
 
     /// What a step of a tile left on the tape.
     #[inline(always)]
-    fn taped<'t>(&self, tape: &'t [f32], step: u32, tile: usize) -> &'t [f32] {
-        let length = self.kept() + self.lanes;
-        &tape[(step as usize * self.tiles() + tile) * length..][..length]
+    fn on_tape<'t>(&self, tape: &'t [f32], step: u32, tile: usize) -> (&'t [f32], &'t [f32]) {
+        let [start, level] = self.taped();
+        tape[(step as usize * self.tiles() + tile) * (start + level)..][..start + level].split_at(start)
     }
 }
 
@@ -106,7 +107,7 @@ impl<'a> Rewinding<'a> {
         for (place, spike) in spikes.iter().enumerate() {
             let (neuron, (tile, lane)) = (spike.neuron(), cells.locate(spike.neuron()));
             let sources = [
-                (0, cells.taped(self.tape, spike.step - 1, tile)),
+                (0, cells.on_tape(self.tape, spike.step - 1, tile).0),
                 (inputs.adjoint, &self.adjoints[tile * cells.kept()..][..cells.kept()]),
                 (inputs.coefficients, cells.loaded(tile).1),
             ];
@@ -128,12 +129,41 @@ impl<'a> Rewinding<'a> {
         }
     }
 
+    /// Under BPTT, the neurons whose surrogate is not zero in a step.
+    pub fn list_near(&self, step: u32, near: &mut Vec<usize>) {
+        let (cells, reach) = (self.cells, self.cells.surrogate.map_or(0.0, |surrogate| surrogate.reach()));
+        near.clear();
+        dispatch!(self.level, simd => for tile in 0..cells.tiles() {
+            let bits = cells.between(simd, tile, cells.on_tape(self.tape, step, tile).1, [-reach, reach]);
+            near.extend(set_bits(bits).map(|lane| tile * cells.lanes + lane));
+        });
+    }
+
+    /// Goes back through a step, and writes its row of a sheet. Under BPTT `errors` are its spikes' `dL/ds`.
+    pub fn step_back_with(&mut self, step: u32, errors: &[f32], sheet: &mut [f32]) {
+        dispatch!(self.level, _ => self.step_tiles(step, errors, sheet));
+        let (cells, count) = (self.cells, self.cells.programs.by_step);
+        if step.is_multiple_of(SUMMED_STEPS) {
+            for (neuron, sums) in self.unwound.sums.chunks_mut(cells.sums()).enumerate() {
+                let (tile, lane) = cells.locate(neuron);
+                for (row, sum) in (tile * count..).zip(&mut sums[cells.system.total..][..count]) {
+                    *sum += f64::from(std::mem::take(&mut self.recent[row * cells.lanes + lane]));
+                }
+            }
+        }
+    }
+
     #[inline(always)]
-    fn step_tiles(&mut self, step: u32, differences: &mut [f32]) {
+    fn step_tiles(&mut self, step: u32, errors: &[f32], sheet: &mut [f32]) {
         let (cells, programs, lanes) = (self.cells, &self.cells.programs, self.cells.lanes);
-        for (tile, differences) in differences.chunks_mut(lanes).take(cells.tiles()).enumerate() {
+        for (tile, sheet) in sheet.chunks_mut(lanes).take(cells.tiles()).enumerate() {
             let (adjoints, machine) = (&mut self.adjoints[tile * cells.kept()..][..cells.kept()], &mut self.stepper);
-            machine.feed(0, cells.taped(self.tape, step, tile));
+            let (start, level) = cells.on_tape(self.tape, step, tile);
+            machine.feed(0, start);
+            machine.feed(programs.inputs.level, level);
+            if !errors.is_empty() {
+                copy_lanes(&mut machine.inputs(programs.inputs.spike_error)[..lanes], &errors[tile * lanes..]);
+            }
             machine.feed(programs.inputs.adjoint, adjoints);
             if step as usize + 1 == self.unwound.steps || cells.tiles() > 1 {
                 machine.feed(programs.inputs.coefficients, cells.loaded(tile).1);
@@ -145,7 +175,7 @@ impl<'a> Rewinding<'a> {
                 &mut self.unwound.sensitivity[(tile * cells.clock.steps as usize + step as usize) * length..],
                 &outputs[..length],
             );
-            copy_lanes(differences, &outputs[lanes..]);
+            copy_lanes(sheet, &outputs[if cells.surrogate.is_some() { 0 } else { lanes }..]);
             let sums = &mut self.recent[tile * programs.by_step * lanes..];
             sums.iter_mut().zip(&outputs[2 * lanes..]).for_each(|(sum, term)| *sum += term);
         }
@@ -171,16 +201,7 @@ impl Backward for Rewinding<'_> {
     }
 
     fn step_back(&mut self, step: u32, differences: &mut [f32]) {
-        dispatch!(self.level, _ => self.step_tiles(step, differences));
-        let (cells, count) = (self.cells, self.cells.programs.by_step);
-        if step.is_multiple_of(SUMMED_STEPS) {
-            for (neuron, sums) in self.unwound.sums.chunks_mut(cells.sums()).enumerate() {
-                let (tile, lane) = cells.locate(neuron);
-                for (row, sum) in (tile * count..).zip(&mut sums[cells.system.total..][..count]) {
-                    *sum += f64::from(std::mem::take(&mut self.recent[row * cells.lanes + lane]));
-                }
-            }
-        }
+        self.step_back_with(step, &[], differences);
     }
 
     fn finish(&mut self) -> Result<()> {

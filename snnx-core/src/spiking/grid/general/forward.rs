@@ -1,10 +1,10 @@
 //! Any neurons, forward.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, f32x16};
+use fearless_simd::{Level, dispatch};
 
-use super::{GeneralCells, copy_lanes};
-use crate::algebra::{Machine, VECTOR};
+use super::{GeneralCells, copy_lanes, set_bits};
+use crate::algebra::Machine;
 use crate::spiking::grid::LANES;
 use crate::spiking::grid::cells::{Forward, Recent};
 use crate::spiking::grid::log::{Event, EventKind, Log};
@@ -15,7 +15,7 @@ pub struct Stepping<'a> {
     machine: Machine<'a>,
     /// By tile, the present state and wait.
     states: Vec<f32>,
-    /// Gets each step's inputs, by step and tile.
+    /// By step and tile.
     tape: Option<&'a mut Vec<f32>>,
 }
 
@@ -35,13 +35,16 @@ impl<'a> Stepping<'a> {
         copy_lanes(machine.inputs(0), state);
         copy_lanes(machine.inputs(inputs.drive), drive);
         if let Some(tape) = tape {
-            tape.extend_from_slice(&machine.inputs(0)[..state.len() + cells.lanes]);
+            tape.extend_from_slice(&machine.inputs(0)[..cells.taped()[0]]);
         }
         if step == 0 || cells.tiles() > 1 {
             machine.feed(inputs.coefficients, cells.loaded(tile).1);
         }
         let outputs = machine.run();
         copy_lanes(state, outputs);
+        if let Some(tape) = tape {
+            tape.extend_from_slice(&outputs[state.len()..][..cells.taped()[1]]);
+        }
         outputs
     }
 
@@ -65,15 +68,12 @@ impl<'a> Stepping<'a> {
                 continue;
             }
             let (levels, rises) = outputs[cells.kept()..].split_at(lanes);
-            let mut fired = 0;
-            for (vector, levels) in levels.as_chunks().0.iter().enumerate() {
-                fired |=
-                    u128::from(f32x16::load_array_ref(simd, levels).simd_ge(0.0).to_bitmask()) << (vector * VECTOR);
+            if let Some(surrogate) = &cells.surrogate
+                && cells.between(simd, tile, levels, [-surrogate.reach(), f32::INFINITY]) != 0
+            {
+                log.last_near = step + 1;
             }
-            fired &= u128::MAX >> 128usize.saturating_sub(cells.system.size - tile * lanes);
-            while fired != 0 {
-                let lane = fired.trailing_zeros() as usize;
-                fired &= fired - 1;
+            for lane in set_bits(cells.between(simd, tile, levels, [0.0, f32::INFINITY])) {
                 let (block, kind) = (((tile * lanes + lane) / LANES) as u16, EventKind::Spike);
                 log.events.push(Event { step: step + 1, block, lane: (lane % LANES) as u8, kind });
                 log.grazing += usize::from(rises[lane] < least_rise);

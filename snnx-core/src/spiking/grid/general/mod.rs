@@ -8,14 +8,18 @@ mod forward;
 mod programs;
 mod scheme;
 
+use fearless_simd::f32x16;
+use fearless_simd::prelude::*;
+
 pub use self::backward::{Rewinding, Unwound};
 pub use self::forward::Stepping;
 use self::programs::Programs;
 use super::Clock;
 use super::clock::FINE;
 use crate::Result;
-use crate::algebra::Machine;
+use crate::algebra::{Machine, VECTOR};
 use crate::model::System;
+use crate::spiking::Surrogate;
 use crate::train::Tensor;
 
 /// The most of its fastest time constant that a part of a step may span, for a linear and for another system.
@@ -26,6 +30,7 @@ pub struct GeneralCells {
     system: System,
     clock: Clock,
     slope_floor: f64,
+    surrogate: Option<Surrogate>,
     programs: Programs,
     halvings: u32,
     /// The neurons in a *tile*, which a machine takes at once. A *row* has a number for each of them.
@@ -37,12 +42,13 @@ pub struct GeneralCells {
 }
 
 impl GeneralCells {
-    pub fn new(system: &System, clock: &Clock, slope_floor: f64) -> Self {
-        let programs = Programs::new(system, clock, slope_floor, 0);
+    pub fn new(system: &System, clock: &Clock, slope_floor: f64, surrogate: Option<Surrogate>) -> Self {
+        let programs = Programs::new(system, clock, slope_floor, surrogate, 0);
         Self {
             system: system.clone(),
             clock: *clock,
             slope_floor,
+            surrogate,
             programs,
             halvings: 0,
             lanes: Machine::lanes_for(system.size),
@@ -63,7 +69,7 @@ impl GeneralCells {
             )));
         }
         if std::mem::replace(&mut self.halvings, halvings) != halvings {
-            self.programs = Programs::new(system, &self.clock, self.slope_floor, halvings);
+            self.programs = Programs::new(system, &self.clock, self.slope_floor, self.surrogate, halvings);
         }
         self.is_fine = rate * self.clock.dt < FINE || self.programs.is_bent;
 
@@ -105,10 +111,30 @@ impl GeneralCells {
         self.loaded[tile * length..][..length].split_at(self.system.total * self.lanes)
     }
 
-    /// The numbers in a tile's state with its wait. A step leaves these on the tape, and then a row of drive.
+    /// The numbers in a tile's state with its wait.
     #[inline(always)]
     fn kept(&self) -> usize {
         self.programs.inputs.drive * self.lanes
+    }
+
+    /// The numbers that a step of a tile leaves on the tape: what it started from, and its level.
+    #[inline(always)]
+    fn taped(&self) -> [usize; 2] {
+        [
+            (self.kept() + self.lanes) * usize::from(self.programs.tapes_state),
+            self.lanes * usize::from(self.programs.tapes_level),
+        ]
+    }
+
+    /// A bit for each neuron of a tile whose level lies between two others.
+    #[inline(always)]
+    fn between<S: Simd>(&self, simd: S, tile: usize, levels: &[f32], [least, most]: [f32; 2]) -> u128 {
+        let mut bits = 0;
+        for (vector, levels) in levels.as_chunks().0.iter().enumerate() {
+            let levels = f32x16::load_array_ref(simd, levels);
+            bits |= u128::from((levels.simd_ge(least) & levels.simd_le(most)).to_bitmask()) << (vector * VECTOR);
+        }
+        bits & u128::MAX >> 128usize.saturating_sub(self.system.size - tile * self.lanes)
     }
 
     /// Turns `sums`, as in [`Unwound`], into the gradients of the learned parameters.
@@ -127,6 +153,16 @@ impl GeneralCells {
         }
         Ok(())
     }
+}
+
+/// The places of the bits that are set.
+#[inline(always)]
+fn set_bits(bits: u128) -> impl Iterator<Item = usize> {
+    let half = |first: usize| {
+        let rests = std::iter::successors(Some((bits >> first) as u64), |rest| Some(rest & rest.wrapping_sub(1)));
+        rests.take_while(|&rest| rest != 0).map(move |rest| first + rest.trailing_zeros() as usize)
+    };
+    half(0).chain(half(64))
 }
 
 /// Copies as much as both have.

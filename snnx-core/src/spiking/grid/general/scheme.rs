@@ -26,6 +26,11 @@ pub fn increment<'g>(terms: &Terms<'g>, y: &[Term<'g>], free: Term<'g>, dt: f64,
     change
 }
 
+/// The state that a spike resets. An upswing's overshoot is an error of the step, and is left out.
+pub fn at_spike<'g>(terms: &Terms<'g>, y: &[Term<'g>], change: &[Term<'g>]) -> Vec<Term<'g>> {
+    sum(y, &if terms.system.is_linear { change.to_vec() } else { short_of_threshold(terms, y, change) })
+}
+
 pub fn sum<'g>(left: &[Term<'g>], right: &[Term<'g>]) -> Vec<Term<'g>> {
     left.iter().zip(right).map(|(&left, &right)| left + right).collect()
 }

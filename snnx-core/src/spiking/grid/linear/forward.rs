@@ -150,7 +150,9 @@ impl<const M: usize, const N: usize> LinearCells<M, N> {
     #[inline(always)]
     fn spike_between(&self, before: &[f32; M], after: &[f32; M]) -> (Jump<f32, M>, bool) {
         let (from, to) = (self.stepper.rule.level(before), self.stepper.rule.level(after));
-        let state = from_fn(|k| before[k] + from / (from - to) * (after[k] - before[k]));
+        // A reset that keeps the overshoot may have left it above threshold.
+        let share = if from < 0.0 { from / (from - to) } else { 0.0 };
+        let state = from_fn(|k| before[k] + share * (after[k] - before[k]));
         self.stepper.rule.at_spike(&state, &from_fn(|k| (after[k] - before[k]) * self.clock.steps_per_ms))
     }
 }

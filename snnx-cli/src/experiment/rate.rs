@@ -1,0 +1,167 @@
+//! The tables of a rate network.
+
+use snnx_core::rate::{Activation, Averaging, Form, Loss, LossKind, Method, Units};
+
+use super::bound::{Bound, SHARE};
+use super::inline::read_window;
+use super::network::{MAX_WEIGHT, TensorSource, read_learn};
+use super::optimizers::{Optimizers, Trained};
+use super::populations::{MAX_NEURONS, ModelTables};
+use super::projections::Sparsity;
+use super::section::Section;
+use super::values::Values;
+use crate::refusal::{Checked, Place};
+
+pub const UNIT_MODELS: [(&str, Activation); 2] = [("logistic", Activation::Logistic), ("tanh", Activation::Tanh)];
+pub const RATE_RULES: [(&str, &[&str]); 5] = [
+    ("bptt", &[]),
+    ("almeida-pineda", &["settled"]),
+    ("generec", &["settled", "nudge", "form"]),
+    ("chl", &["settled", "nudge"]),
+    ("recirculation", &["regression"]),
+];
+const FOREIGN: &str = "spiking networks";
+
+pub struct RateSpec {
+    pub populations: Vec<UnitsSpec>,
+    pub projections: Vec<WeightsSpec>,
+    pub method: Method,
+    pub rule_place: Place,
+    pub settled: f64,
+    pub loss: Loss,
+    pub loss_place: Place,
+}
+
+pub struct UnitsSpec {
+    pub name: String,
+    /// `None` where the dataset gives it.
+    pub size: Option<usize>,
+    pub place: Place,
+    /// Its tensors are not yet numbered.
+    pub units: Units,
+    /// Its biases and time constants.
+    pub tensors: [TensorSource; 2],
+}
+
+pub struct WeightsSpec {
+    pub name: String,
+    /// Places among the populations, where `input` comes last.
+    pub ends: [usize; 2],
+    pub symmetric: bool,
+    pub place: Place,
+    pub weights: TensorSource,
+    pub sparsity: Option<Sparsity>,
+}
+
+impl RateSpec {
+    pub fn read(top: &Section, rule: &str, dt: f64) -> Checked<Self> {
+        let (tables, optimizers) = (top.required_table("population")?.named_tables()?, Optimizers::read(top)?);
+        let names: Vec<_> = tables.iter().map(|(name, _)| &name[..]).chain(["input"]).zip(0..).collect();
+        let populations =
+            tables.iter().map(|(name, table)| read_units(name, table, &optimizers, dt)).collect::<Checked<_>>()?;
+        let projections = (top.required_table("projection")?.named_tables()?.iter())
+            .map(|(name, table)| read_weights(name, table, &names, &optimizers))
+            .collect::<Checked<_>>()?;
+
+        let train = top.table("train")?;
+        let nudge = || train.number("nudge", Bound::Between(1e-9, 1e3));
+        let forms = [("plain", Form::Plain), ("midpoint", Form::Midpoint), ("symmetric", Form::Symmetric)];
+        let method = match rule {
+            "bptt" => Method::Bptt,
+            "almeida-pineda" => Method::AlmeidaPineda,
+            "generec" => {
+                Method::Contrastive { form: train.choice("form", "form", &forms, Some("plain"))?, nudge: nudge()? }
+            }
+            "chl" => Method::Contrastive { form: Form::Hebbian, nudge: nudge()? },
+            _ => Method::Recirculation { regression: train.number_or("regression", Bound::BelowOne, 0.75)? },
+        };
+        let settled = if method.settles() { train.number_or("settled", SHARE, 1e-3)? } else { 0.0 };
+        let loss_table = top.required_table("loss")?;
+        let [rule_place, loss_place] = [train.place_of("rule"), loss_table.place_of("kind")].map(Place::clone);
+        Ok(Self { populations, projections, method, rule_place, settled, loss: read_loss(&loss_table)?, loss_place })
+    }
+}
+
+fn read_units(name: &str, table: &Section, optimizers: &Optimizers, dt: f64) -> Checked<UnitsSpec> {
+    if name == "input" {
+        return Err(table
+            .place
+            .refuse("the population `input` comes from the dataset")
+            .help("remove this table, or rename it"));
+    }
+    table.allow_unset(
+        &["size", "neuron", "learn", "bounds", "optimizer"],
+        &["synapse", "activity", "revive"],
+        FOREIGN,
+    )?;
+    let neuron = table.required_table("neuron")?;
+    let activation = neuron.choice("model", "model of rate unit", &UNIT_MODELS, None)?;
+    let tables = ModelTables::new(table, "neuron", &["neuron"])?;
+    tables.allow(&["model", "averaging"], &["bias", "tau"])?;
+    let averaging = neuron.choice(
+        "averaging",
+        "kind of averaging",
+        &[("net", Averaging::Net), ("activation", Averaging::Activation)],
+        Some("net"),
+    )?;
+    let learned = read_learn(table, "this population", &["neuron.bias", "neuron.tau"], &[])?;
+    // Below one tick, a time constant would overshoot.
+    let tensors = [
+        tables.read("bias", 0.0, (-MAX_WEIGHT, MAX_WEIGHT), learned[0], (optimizers, Trained::Model))?,
+        tables.read("tau", dt.max(1.0), (dt, 1e6), learned[1], (optimizers, Trained::Model))?,
+    ];
+    Ok(UnitsSpec {
+        name: name.into(),
+        size: table.peek_integer("size", 1..=MAX_NEURONS)?.map(|size| size as usize),
+        place: table.place_of("size").clone(),
+        units: Units { activation, averaging, bias: 0, learns_bias: learned[0], learns_tau: learned[1] },
+        tensors,
+    })
+}
+
+fn read_weights(
+    name: &str,
+    table: &Section,
+    populations: &[(&str, usize)],
+    optimizers: &Optimizers,
+) -> Checked<WeightsSpec> {
+    let known = ["from", "to", "weight", "symmetric", "probability", "mask", "learn", "optimizer"];
+    table.allow_unset(&known, &["delay", "delay_kind", "max_delay"], FOREIGN)?;
+    let ends =
+        [table.choice("from", "population", populations, None)?, table.choice("to", "population", populations, None)?];
+    if ends[1] == populations.len() - 1 {
+        return Err(table.place_of("to").refuse("nothing can project to `input`, which comes from the dataset"));
+    }
+    let values = Values::read(table, "weight", Bound::Between(-MAX_WEIGHT, MAX_WEIGHT), None)?;
+    let (learns, own) =
+        (read_learn(table, "a projection between rate units", &["weight"], &["weight"])?[0], table.table("optimizer")?);
+    own.allow_unset(&["weight"], &["delay"], FOREIGN)?;
+    let optimizer = Some(optimizers.get(Trained::Weight, &[(&own, "weight")])?).filter(|_| learns);
+    Ok(WeightsSpec {
+        name: name.into(),
+        ends,
+        symmetric: table.flag("symmetric", false)?,
+        place: table.place.clone(),
+        weights: TensorSource { kind: "weight".into(), values, optimizer, range: (-MAX_WEIGHT, MAX_WEIGHT) },
+        sparsity: Sparsity::read(table)?,
+    })
+}
+
+fn read_loss(table: &Section) -> Checked<Loss> {
+    table.allow_unset(&["kind", "margin", "tolerance", "window"], &["readout", "gain", "delta"], FOREIGN)?;
+    let kinds = [
+        ("squared", LossKind::Squared),
+        ("binary-cross-entropy", LossKind::BinaryCrossEntropy),
+        ("cross-entropy", LossKind::CrossEntropy),
+    ];
+    Ok(Loss {
+        kind: table.choice("kind", "loss for rate units", &kinds, None)?,
+        margin: table.number_or("margin", Bound::BelowOne, 0.0)?,
+        tolerance: table.number_or("tolerance", Bound::Positive, 0.5)?,
+        window: table
+            .get("window")
+            .map(read_window)
+            .transpose()?
+            .inspect(|window| table.record("window", window.to_vec(), false)),
+    })
+}

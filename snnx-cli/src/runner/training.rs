@@ -1,0 +1,75 @@
+//! One run, from its last checkpoint to its scores.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use snnx_core::data::{Dataset, Sample};
+use snnx_core::train::{State, Trainer};
+
+use super::Device;
+use super::progress::{Board, Display};
+use crate::experiment::Plan;
+use crate::results::{EXPERIMENT, METRICS, PREDICTIONS, Record, RunFolder, tables};
+
+/// Epochs that are so short that checkpoints would take more than this share of the time are saved several at once.
+const SAVING_SHARE: u32 = 50;
+const MAX_UNSAVED: Duration = Duration::from_secs(1);
+
+/// The split that a finished run is scored on.
+pub fn final_split(dataset: &Dataset) -> (&'static str, &[Sample]) {
+    let splits = [("test", &dataset.test[..]), ("validation", &dataset.validation)];
+    splits.into_iter().find(|(_, samples)| !samples.is_empty()).unwrap_or(("train", &dataset.train))
+}
+
+pub fn train(plan: &Plan, device: Device, folder: &RunFolder, board: &Board, is_alone: bool) -> Result<Record> {
+    let mut record = folder.record()?.unwrap_or_else(|| Record::new(plan));
+    if record.finished {
+        board.say(format!("{} is finished already", plan.name));
+        for lost in folder.missing_files() {
+            board.say(format!("warning: {} is missing; to train this run anew, move its folder away", lost.display()));
+        }
+        return Ok(record);
+    }
+    let settings = &plan.settings;
+    let mut state = State::new(plan.first_parameters.clone(), &settings.tensors);
+    folder.restore(&settings.tensors, &mut state, &mut record.progress)?;
+    let (learner, device) = device.learner(plan, &plan.net, state)?;
+    if !record.devices.contains(&device) {
+        record.devices.push(device);
+    }
+    folder.write(EXPERIMENT, plan.resolved.as_bytes())?;
+
+    let mut trainer = Trainer::new(settings, &plan.dataset, learner, record.progress.clone());
+    let mut display = Display::new(board, plan, record.progress.epochs(), is_alone);
+    // The state of a best epoch that has not been saved.
+    let (mut next_save, mut best) = (Instant::now(), None);
+    while !trainer.progress.is_finished(settings) {
+        trainer.epoch(&mut |report| display.finish_batch(report))?;
+        let (progress, started) = (&trainer.progress, Instant::now());
+        let is_best = progress.best_epoch == progress.epochs();
+        if started >= next_save || progress.is_finished(settings) {
+            record.progress.clone_from(progress);
+            folder.save_epoch(
+                &record,
+                &settings.tensors,
+                trainer.learner.state()?,
+                best.take().filter(|_| !is_best).as_ref(),
+            )?;
+            next_save = Instant::now() + MAX_UNSAVED.min(SAVING_SHARE * started.elapsed());
+        } else if is_best && !progress.validation.is_empty() {
+            best = Some(trainer.learner.state()?.clone());
+        }
+        display.finish_epoch(&trainer.progress);
+    }
+    drop(display);
+
+    trainer.learner.set_parameters(folder.best_parameters(plan)?)?;
+    let (split, samples) = final_split(&plan.dataset);
+    let (pass, report) = trainer.evaluate(samples)?;
+    record.test = (split == "test").then_some(pass);
+    record.finished = true;
+    folder.write(PREDICTIONS, &tables::predictions(plan, split, samples, &report.outcomes)?)?;
+    folder.write(METRICS, &tables::metrics(&[&record])?)?;
+    folder.save_record(&record)?;
+    Ok(record)
+}

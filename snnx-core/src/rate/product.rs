@@ -1,0 +1,156 @@
+//! Matrix products whose right side is packed once and used many times.
+//!
+//! A trial multiplies by the same weights at every tick, often for a handful of samples. A general
+//! routine would pack them each time, which takes longer than such a product.
+#![allow(clippy::needless_range_loop)] // Closures might not be inlined into the code that `dispatch!` chooses.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch};
+use ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
+use rayon::prelude::*;
+
+use super::float::{Float, PADDING};
+use crate::denormals::FlushDenormals;
+
+const PANEL: usize = 64;
+const ROWS: usize = 4;
+/// Below this many multiplications, sharing a product among threads costs more than it saves.
+const SHARED_WORK: usize = 1 << 19;
+
+/// A matrix in panels of up to [`PANEL`] columns, each stored row by row.
+pub struct Packed<F> {
+    depth: usize,
+    /// Padded.
+    width: usize,
+    /// They start at `first`, on a cache line.
+    values: Vec<F>,
+    first: usize,
+}
+
+impl<F: Float> Packed<F> {
+    pub fn new() -> Self {
+        Self { depth: 0, width: 0, values: Vec::new(), first: 0 }
+    }
+
+    pub fn pack<T: Float>(&mut self, level: Level, matrix: ArrayView2<T>) {
+        (self.depth, self.width) = (matrix.nrows(), matrix.ncols().next_multiple_of(PADDING));
+        self.values.resize(self.depth * self.width + PADDING, F::zero());
+        self.first = self.values.as_ptr().align_offset(64).min(PADDING);
+        let panels = self.values[self.first..][..self.depth * self.width].chunks_mut((self.depth * PANEL).max(1));
+        dispatch!(level, _ => for (panel, columns) in panels.zip(matrix.axis_chunks_iter(Axis(1), PANEL)) {
+            for (packed, row) in panel.chunks_mut(columns.ncols().next_multiple_of(PADDING)).zip(columns.rows()) {
+                match row.as_slice() {
+                    Some(row) => packed.iter_mut().zip(row).for_each(|(packed, value)| *packed = F::of(value.wide())),
+                    None => (0..row.len()).for_each(|k| packed[k] = F::of(row[k].wide())),
+                }
+                packed[row.len()..].fill(F::zero());
+            }
+        });
+    }
+
+    /// `sums += left self`. `left` may have more columns than are needed, and the rows of `sums` are padded.
+    /// Each sum has one order, whatever the threads.
+    pub fn add_product(&self, level: Level, left: ArrayView2<F>, mut sums: ArrayViewMut2<F>) {
+        let values = &self.values[self.first..][..self.depth * self.width];
+        let work = |panel: &[F], sums: ArrayViewMut2<F>| dispatch!(level, simd => multiply(simd, left, panel, sums));
+        let (panels, columns) = (values.chunks((self.depth * PANEL).max(1)), sums.axis_chunks_iter_mut(Axis(1), PANEL));
+        if left.nrows() * values.len() < SHARED_WORK || rayon::current_num_threads() == 1 {
+            panels.zip(columns).for_each(|(panel, sums)| work(panel, sums));
+        } else {
+            panels.zip(columns).collect::<Vec<_>>().into_par_iter().for_each(|(panel, sums)| {
+                let _flush = FlushDenormals::new();
+                work(panel, sums);
+            });
+        }
+    }
+}
+
+#[inline(always)]
+fn multiply<S: Simd, F: Float>(simd: S, left: ArrayView2<F>, panel: &[F], mut sums: ArrayViewMut2<F>) {
+    let (lanes, width) = (F::Vector::<S>::LEN, sums.ncols());
+    // Only 512-bit registers are many enough for four rows of four vectors.
+    let is_roomy = size_of::<S::f32s>() >= 64;
+    let mut row = 0;
+    while row < left.nrows() {
+        let rows = if left.nrows() - row >= ROWS { ROWS } else { 1 + usize::from(left.nrows() - row >= 2) };
+        let mut column = 0;
+        while column < width {
+            let vectors = if width - column >= 4 * lanes && (is_roomy || rows == 1) { 4 } else { 1 };
+            let (left, sums) = (left.slice(s![row..row + rows, ..]), sums.slice_mut(s![row..row + rows, column..]));
+            match (rows, vectors) {
+                (ROWS, 4) => tile::<S, F, ROWS, 4>(simd, left, panel, width, column, sums),
+                (ROWS, _) => tile::<S, F, ROWS, 1>(simd, left, panel, width, column, sums),
+                (2, 4) => tile::<S, F, 2, 4>(simd, left, panel, width, column, sums),
+                (2, _) => tile::<S, F, 2, 1>(simd, left, panel, width, column, sums),
+                (_, 4) => tile::<S, F, 1, 4>(simd, left, panel, width, column, sums),
+                _ => tile::<S, F, 1, 1>(simd, left, panel, width, column, sums),
+            }
+            column += vectors * lanes;
+        }
+        row += rows;
+    }
+}
+
+/// `R` rows of `V` vectors, from `column` of a panel on.
+#[inline(always)]
+fn tile<S: Simd, F: Float, const R: usize, const V: usize>(
+    simd: S,
+    left: ArrayView2<F>,
+    panel: &[F],
+    width: usize,
+    column: usize,
+    mut sums: ArrayViewMut2<F>,
+) {
+    let (lanes, depth) = (F::Vector::<S>::LEN, panel.len() / width);
+    assert!(left.nrows() == R && left.ncols() >= depth && column + V * lanes <= width);
+    let mut totals = [[F::Vector::<S>::splat(simd, F::zero()); V]; R];
+    for (k, weights) in (0..depth).zip(panel.chunks_exact(width)) {
+        let weights = &weights[column..][..V * lanes];
+        for r in 0..R {
+            let factor = F::Vector::<S>::splat(simd, left[(r, k)]);
+            for v in 0..V {
+                totals[r][v] =
+                    F::Vector::<S>::from_slice(simd, &weights[v * lanes..][..lanes]).mul_add(factor, totals[r][v]);
+            }
+        }
+    }
+    for r in 0..R {
+        let row = sums.row_mut(r).into_slice().expect("a row of sums is contiguous");
+        for v in 0..V {
+            let sums = &mut row[v * lanes..][..lanes];
+            (totals[r][v] + F::Vector::<S>::from_slice(simd, sums)).store_slice(sums);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::Array2;
+
+    use super::*;
+    use crate::spiking::grid::twins::levels;
+
+    fn matches_ndarray<F: Float>(tolerance: f64) {
+        for (rows, depth, columns) in [(1, 1, 1), (7, 5, 17), (4, 33, 64), (3, 9, 150), (43, 130, 131)] {
+            let filled =
+                |shape| Array2::from_shape_fn(shape, |(a, b): (usize, usize)| ((7 * a + 3 * b * b) as f64).sin());
+            let (left, right) = (filled((depth, rows)), filled((columns, depth)));
+            let expected = left.t().dot(&right.t()) + 1.0;
+            for (level, right) in levels().into_iter().flat_map(|level| {
+                [(level, right.t().into()), (level, right.t().as_standard_layout().into_owned().into())]
+            }) {
+                let (mut packed, right): (_, ndarray::CowArray<_, _>) = (Packed::<F>::new(), right);
+                let mut sums = Array2::from_elem((rows, columns.next_multiple_of(PADDING)), F::one());
+                packed.pack(level, right.view());
+                packed.add_product(level, left.mapv(F::of).t(), sums.view_mut());
+                assert!(expected.indexed_iter().all(|(at, expected)| (sums[at].wide() - expected).abs() < tolerance));
+            }
+        }
+    }
+
+    #[test]
+    fn products_match_ndarray_at_every_level() {
+        matches_ndarray::<f32>(1e-4);
+        matches_ndarray::<f64>(1e-12);
+    }
+}
