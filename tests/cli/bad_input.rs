@@ -42,7 +42,7 @@ fn settings_that_cannot_work_are_refused_before_anything_runs() {
         (&["train.epochs=false"], &["`train.epochs` is missing"]),
         (&["loss=false"], &["add a `[loss]` table"]),
         (&["train=3"], &["must be a table"]),
-        (&["train.rule=bptt"], &["unknown rule", "eventprop"]),
+        (&["train.rule=hebb"], &["unknown rule", "eventprop"]),
         (&["plugins=['a.so']"], &["cannot use the plugin"]),
         (&["population.output.size=3"], &["3 neurons", "2 classes"]),
         (&["population.output=false"], &["named `output`"]),

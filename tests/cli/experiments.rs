@@ -1,6 +1,6 @@
 //! The files in `experiments/`.
 
-use crate::sandbox::{Sandbox, repository};
+use crate::sandbox::{Results, Sandbox, column, read_table, repository, texts};
 
 pub fn shipped(name: &str) -> String {
     repository().join("experiments").join(name).to_str().unwrap().into()
@@ -32,4 +32,105 @@ fn shd_recurrent_runs_on_files_of_its_layout() {
         &[&train, &test, "dataset.channels=700", "dataset.classes=20", "train.epochs=1"],
     );
     assert_eq!(results.summary("parameters"), f64::from(2 * 700 * 128 + 2 * 128 * 128 + 128 * 20));
+}
+
+/// One figure for each run of a variant.
+fn of_variant(results: &Results, variant: &str, name: &str) -> Vec<f64> {
+    let table = read_table(results.out.join("summary.parquet"));
+    let rows = texts(&table, "variant").into_iter().zip(column(&table, name));
+    rows.filter(|(own, _)| own == variant).map(|(_, figure)| figure).collect()
+}
+
+#[test]
+fn each_settling_rule_solves_xor_from_nearly_every_seed() {
+    let results = Sandbox::new().run(&shipped("xor.toml"), &["train.epochs=1200"]);
+    for variant in ["almeida-pineda", "generec", "generec-midpoint", "generec-symmetric", "chl"] {
+        let solved =
+            of_variant(&results, variant, "test_accuracy").into_iter().filter(|&accuracy| accuracy == 1.0).count();
+        assert!(solved >= 18, "{variant}: {solved} of 20");
+    }
+}
+
+#[test]
+fn the_encoder_and_the_family_trees_are_learned() {
+    for (file, variants) in [
+        ("encoder.toml", &["bptt", "almeida-pineda", "generec", "chl", "recirculation"][..]),
+        ("family-trees.toml", &["bptt", "chl"]),
+    ] {
+        let results = Sandbox::new().run(&shipped(file), &["sweep.seed=[1,2,3]"]);
+        for variant in variants {
+            let accuracies = of_variant(&results, variant, "test_accuracy");
+            assert!(accuracies.iter().sum::<f64>() / 3.0 > 0.8, "{file} {variant}: {accuracies:?}");
+        }
+    }
+}
+
+#[test]
+fn every_rule_of_the_comparisons_learns_or_at_least_runs() {
+    let results = Sandbox::new().run(&shipped("compare-rules.toml"), &["seed=1", "train.epochs=5"]);
+    let accuracies = column(&read_table(results.out.join("summary.parquet")), "validation_accuracy");
+    assert!(accuracies.len() == 7 && accuracies.iter().all(|&accuracy| accuracy > 0.7), "{accuracies:?}");
+
+    let data = format!(
+        "dataset={{train='{}',test=false,validation=false,channels=700}}",
+        crate::hdf5::fixture("half").display()
+    );
+    let results = Sandbox::new().run(&shipped("compare-rules-shd.toml"), &[&data, "train.epochs=1"]);
+    assert_eq!(read_table(results.out.join("summary.parquet")).height(), 4);
+}
+
+/// Runs the trained network for 20 periods with code of its own.
+#[test]
+fn the_figure_eight_becomes_a_limit_cycle() {
+    let tensors = Sandbox::new().run(&shipped("figure-eight.toml"), &[]).tensors("best");
+    let (mut hidden, mut output, mut course) = (vec![0.0; 10], vec![0.5; 2], Vec::new());
+    for _ in 0..16 + 20 * 64 {
+        let next = |name: &str, now: &[f64], inputs: [&str; 2], function: fn(f64) -> f64| -> Vec<f64> {
+            let unit = |unit: usize| {
+                let from = |(weights, sources): (&str, &Vec<f64>)| -> f64 {
+                    sources
+                        .iter()
+                        .enumerate()
+                        .map(|(k, a)| a * tensors[&format!("{weights}.weight")][k * now.len() + unit])
+                        .sum()
+                };
+                let drive = inputs.into_iter().zip([&hidden, &output]).map(from).sum::<f64>()
+                    + tensors[&format!("{name}.neuron.bias")][unit];
+                now[unit] + 0.25 / tensors[&format!("{name}.neuron.tau")][unit] * (function(drive) - now[unit])
+            };
+            (0..now.len()).map(unit).collect()
+        };
+        (hidden, output) = (
+            next("hidden", &hidden, ["loop", "back"], f64::tanh),
+            next("output", &output, ["read", "pair"], |x| 1.0 / (1.0 + (-x).exp())),
+        );
+        course.push([output[0], output[1]]);
+    }
+    let curve = |tick: f64| [1.0, 2.0].map(|lobes| 0.5 + 0.35 * (lobes * std::f64::consts::TAU * tick / 64.0).sin());
+    let apart = |a: &[f64; 2], b: &[f64; 2]| (a[0] - b[0]).hypot(a[1] - b[1]);
+    let squares: f64 = (16..272).map(|step| apart(&course[step], &curve(step as f64 + 1.0)).powi(2)).sum();
+    let (last, ideal) = (&course[course.len() - 64..], Vec::from_iter((0..640).map(|k| curve(f64::from(k) / 10.0))));
+    let farthest = |from: &[[f64; 2]], to: &[[f64; 2]]| {
+        from.iter().map(|a| to.iter().map(|b| apart(a, b)).fold(9.0, f64::min)).fold(0.0, f64::max)
+    };
+    let (error, hausdorff) = ((squares / 512.0).sqrt(), farthest(last, &ideal).max(farthest(&ideal, last)));
+    println!("RMS error {error}, Hausdorff distance {hausdorff}");
+    assert!(error < 0.02 && hausdorff < 0.06, "{error} and {hausdorff}");
+}
+
+#[test]
+fn the_semantic_network_names_pictures_and_fails_gracefully() {
+    let table =
+        read_table(Sandbox::new().run(&shipped("semantic.toml"), &["lesion.masks=10"]).out.join("lesions.parquet"));
+    let by_level = |name: &str| -> Vec<f64> {
+        let (shares, figures) = (column(&table, "share"), column(&table, name));
+        let rows: Vec<_> = shares.into_iter().zip(figures).collect();
+        rows.chunk_by(|a, b| a.0 == b.0)
+            .map(|level| level.iter().map(|row| row.1).sum::<f64>() / level.len() as f64)
+            .collect()
+    };
+    let correct = by_level("naming.correct");
+    assert!(correct.len() == 6 && correct[0] >= 44.0 / 48.0 && correct.is_sorted_by(|a, b| a > b), "{correct:?}");
+    let [across, within] = ["naming.cross_domain", "naming.same_domain"].map(|name| by_level(name).iter().sum::<f64>());
+    assert!(across < within);
 }

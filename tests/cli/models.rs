@@ -242,6 +242,7 @@ fn the_gradient_check_says_what_it_skips() {
         "projection.loop=false",
         "projection.feed.weight=4.000000001",
     ];
+    assert_eq!(Sandbox::new().snnx(&["check", "x.toml", "--gradients", "projection.feed.weight=0"]).status, 1);
     let report = Sandbox::new().succeed(&[&["check", "x.toml", "--gradients"], &grazing[..]].concat()).stdout;
     assert!(report.contains("skipped 1 of `feed.weight`, where a step makes or removes a spike"), "{report}");
 }

@@ -1,7 +1,7 @@
 //! Writing, loading and mistreating plugins.
 
 use crate::libraries::{EXAMPLES, cargo_build, example};
-use crate::sandbox::{Sandbox, repository};
+use crate::sandbox::{Sandbox, distance, numbers, repository};
 
 const OWN: [&str; 2] = ["plugins=['own.so']", "population.hidden.neuron.model=own"];
 const FIRES: &str = "snnx_fire_when(v, k(1)); snnx_reset(v, k(0)); snnx_hold(v);";
@@ -157,6 +157,40 @@ fn faulty_equations_are_refused_by_name() {
         ("population.hidden.neuron.tau=0", "from 0.001 to 1e6"),
     ] {
         sandbox.fail(&["check", "x.toml", OWN[0], OWN[1], setting], 2, &["own.so", cause]);
+    }
+}
+
+#[test]
+fn a_neuron_that_would_fire_without_crossing_its_threshold_is_stopped() {
+    let sandbox = Sandbox::new();
+    sandbox.c_neuron("snnx_drift(v, leak); snnx_fire_when(v, k(1)); snnx_reset(v, k(0));");
+    sandbox.fail(
+        &["check", "x.toml", OWN[0], OWN[1], "population.hidden.neuron.refractory=2"],
+        2,
+        &["own.so", "add `hold`"],
+    );
+    let bursting = "snnx_real w = snnx_variable(\"w\", k(0)); snnx_drift(w, k(0)); snnx_reset(w, snnx_add(w, k(0.6)));";
+    sandbox.c_neuron(&format!("{bursting} snnx_drift(v, leak); snnx_fire_when(v, k(1)); snnx_reset(v, w);"));
+    for learn in ["population.hidden.learn=[]", "population.hidden.learn=['neuron.tau']"] {
+        let strong = ["simulation.dt=false", "projection.feed.weight=9", learn];
+        sandbox.fail(&[&["run", "x.toml"], &OWN[..], &strong].concat(), 1, &["own.so", "at or above its threshold"]);
+    }
+}
+
+#[test]
+fn a_steep_upswing_keeps_its_gradient_on_the_grid() {
+    let sandbox = Sandbox::new();
+    let upswing = "snnx_div(snnx_exp(snnx_mul(k(20), snnx_sub(v, k(1)))), k(200))";
+    sandbox.c_neuron(&format!(
+        "snnx_drift(v, snnx_add(leak, {upswing})); snnx_fire_when(v, k(2)); snnx_reset(v, snnx_sub(v, k(2)));"
+    ));
+    let one =
+        ["dataset.train=[{label=1,spikes=[[25,0]]}]", "projection.feed={weight=6,delay=0}", "projection.loop=false"];
+    let gradient =
+        |dt| numbers(&sandbox.trace("x.toml", &[&OWN[..], &one, &[dt]].concat())["gradients"]["feed"]["weight"]);
+    for (dt, tolerance) in [("simulation.dt=0.1", 0.1), ("simulation.dt=0.01", 0.02)] {
+        let error = distance(&gradient(dt), &gradient("simulation.dt=false"));
+        assert!(error < tolerance, "{dt}: {error}");
     }
 }
 

@@ -173,6 +173,11 @@ pub fn column(table: &DataFrame, name: &str) -> Vec<f64> {
     numbers.f64().unwrap().iter().map(|number| number.unwrap_or(f64::NAN)).collect()
 }
 
+/// A column's values, with nothing for null.
+pub fn texts(table: &DataFrame, name: &str) -> Vec<String> {
+    table.column(name).unwrap().str().unwrap().iter().map(|text| text.unwrap_or_default().into()).collect()
+}
+
 impl Results {
     /// A file in the folder of the only run.
     pub fn run_file(&self, name: &str) -> PathBuf {

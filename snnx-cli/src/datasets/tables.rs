@@ -19,6 +19,9 @@ pub struct Table {
     places: Vec<String>,
 }
 
+/// A column's place in its pool, and its numbers.
+type Placed<'a> = (Vec<u64>, &'a Vec<f64>);
+
 #[derive(PartialEq)]
 enum Use {
     Names,
@@ -152,7 +155,7 @@ pub fn patterns(table: Table, targets: Option<&[String]>, limits: Limits) -> Res
             fits.then(|| number.map(|number| number as usize))
                 .with_context(|| format!("{place}: a {name} is a whole number from 0 to {}", limit - 1))
         };
-        let event = |(pool, (name, columns)): (usize, &(&str, Vec<(Vec<u64>, &Vec<f64>)>))| {
+        let event = |(pool, (name, columns)): (usize, &(&str, Vec<Placed>))| {
             let role = if labels.is_none() && targets.iter().any(|target| target == name) {
                 Role::Target
             } else {

@@ -10,8 +10,10 @@ use fearless_simd::dispatch;
 use ndarray::{Array2, Array3, ArrayView2, Axis, s};
 
 use super::Averaging;
-use super::engine::{Engine, Targets, flat, row, sum_columns};
+use super::engine::Engine;
 use super::float::Float;
+use super::layer::{Targets, flat, row};
+use super::results::sum_columns;
 use crate::train::{Outcome, Tensor};
 
 impl<F: Float> Engine<F> {

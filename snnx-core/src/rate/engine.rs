@@ -1,12 +1,13 @@
-//! What all rules share: the weights, one tick of the units, scoring, and gradients from activities.
+//! What all rules share: the weights, and one tick of the units.
 
-use fearless_simd::{Level, dispatch};
-use ndarray::{Array2, Array3, ArrayView2, Axis, s};
+use fearless_simd::Level;
+use ndarray::{Array2, Array3, ArrayView2, Axis};
 
 use super::float::{Float, PADDING};
+use super::layer::{Layer, Targets, flat, row};
 use super::product::Packed;
 use super::script::{Cue, Script};
-use super::{Activation, Averaging, Method, Problem, Units};
+use super::{Averaging, Method, Problem};
 use crate::Result;
 use crate::data::{Batch, Role};
 use crate::denormals::FlushDenormals;
@@ -21,30 +22,6 @@ pub struct Link {
     pub is_reverse: bool,
 }
 
-/// A population during a batch. Its arrays are [slot, row, padded unit]; a slot is a tick, or one of a few states.
-pub struct Layer<F> {
-    pub units: Option<Units>,
-    /// A row each: the biases, and `dt / tau`.
-    pub bias: Vec<F>,
-    pub rate: Vec<F>,
-    /// The bias and the drive from `is_fixed` layers.
-    pub base: Array2<F>,
-    /// What is averaged, what that moves towards, and the activations.
-    pub averaged: Array3<F>,
-    pub pull: Array3<F>,
-    pub activations: Array3<F>,
-    /// Whether every row is clamped to values that stay as they are.
-    pub is_fixed: bool,
-}
-
-/// What becomes of targets while the units run.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Targets {
-    Ignored,
-    Clamped,
-    Nudging(f64),
-}
-
 pub struct Engine<F> {
     pub problem: Problem,
     pub level: Level,
@@ -55,24 +32,9 @@ pub struct Engine<F> {
     pub script: Script<F>,
     /// The slots that show the last batch.
     pub shown: std::ops::Range<usize>,
-    packed: Packed<F>,
-    sums: Array2<F>,
-}
-
-pub fn row<F>(array: &Array3<F>, slot: usize, row: usize) -> &[F] {
-    let (_, rows, width) = array.dim();
-    &array.as_slice().expect("it is in standard layout")[(slot * rows + row) * width..][..width]
-}
-
-/// All rows of one slot.
-pub fn flat<F>(array: &mut Array3<F>, slot: usize) -> &mut [F] {
-    array.index_axis_mut(Axis(0), slot).into_slice().expect("it is in standard layout")
-}
-
-impl Targets {
-    pub fn clamps(self, cue: &Cue) -> bool {
-        cue.role == Role::Clamp || (cue.role == Role::Target && self == Self::Clamped)
-    }
+    /// Scratch space for gradients.
+    pub packed: Packed<F>,
+    pub sums: Array2<F>,
 }
 
 impl<F: Float> Engine<F> {
@@ -214,132 +176,8 @@ impl<F: Float> Engine<F> {
         }
     }
 
-    /// Scores the targets that cover `state`, which is in `slot`, and adds their derivatives to `errors`, by population.
-    pub fn score(
-        &self,
-        (state, slot, first): (usize, usize, usize),
-        outcomes: &mut [Outcome],
-        errors: &mut [Array2<F>],
-    ) {
-        let (problem, script) = (&self.problem, &self.script);
-        for cue in script.cues.iter().filter(|cue| cue.role == Role::Target && cue.states.contains(&state)) {
-            let (layer, outcome, targets) =
-                (&self.layers[cue.population], &mut outcomes[cue.row], script.values(cue, state));
-            let slot = if layer.is_fixed { first } else { slot };
-            let rows = [&layer.averaged, &layer.activations].map(|array| row(array, slot, cue.row));
-            let errors = errors[cue.population].row_mut(cue.row).into_slice().expect("a row is contiguous");
-            let (share, units) = (script.shares[cue.row], layer.units.expect("what has targets has units"));
-            outcome.loss += share * problem.loss.score(units, rows, targets, F::of(share / self.rows() as f64), errors);
-            // A steady target counts where its window ends, and a course all the way.
-            if !problem.is_labelled
-                && (!cue.is_steady() || state + 1 == cue.states.end || problem.method != Method::Bptt)
-            {
-                let is_near = rows[1].iter().zip(targets).all(|(&a, &d)| (a - d).abs().wide() < problem.loss.tolerance);
-                outcome.is_right = Some(is_near && outcome.is_right != Some(false));
-            }
-        }
-    }
-
-    /// Gives each outcome the scored units' values in `slot`: nets for classes, since activations saturate.
-    pub fn read_scores(&self, slot: usize, first: usize, outcomes: &mut [Outcome]) {
-        for (index, outcome) in outcomes.iter_mut().enumerate() {
-            for &population in &self.problem.scored {
-                let (layer, size) = (&self.layers[population], self.problem.network.populations[population].size);
-                let array = if self.problem.is_labelled { &layer.averaged } else { &layer.activations };
-                outcome.scores.extend(
-                    row(array, if layer.is_fixed { first } else { slot }, index)[..size]
-                        .iter()
-                        .map(|value| value.wide()),
-                );
-            }
-        }
-    }
-
     pub fn zeros(&self) -> Vec<Array2<F>> {
         self.layers.iter().map(|layer| Array2::zeros((self.rows(), layer.bias.len()))).collect()
-    }
-
-    /// Sets a projection's gradient to the sum of `sourcesᵀ targets` over `pairs`, whose rows may be padded.
-    pub fn weight_gradient(&mut self, projection: usize, pairs: &[[ArrayView2<F>; 2]], gradient: &mut Tensor) {
-        let (sources, targets) = gradient.dim();
-        let shape = (sources, targets.next_multiple_of(PADDING));
-        let mut values = std::mem::take(&mut self.sums).into_raw_vec_and_offset().0;
-        values.clear();
-        values.resize(shape.0 * shape.1, F::zero());
-        self.sums = Array2::from_shape_vec(shape, values).expect("it has that size");
-        for [left, right] in pairs {
-            self.packed.pack(self.level, right.slice(s![.., ..targets]));
-            self.packed.add_product(self.level, left.slice(s![.., ..sources]).t(), self.sums.view_mut());
-        }
-        let (wide, sums) =
-            (gradient.as_slice_mut().expect("it is in standard layout"), self.sums.as_slice().expect("so is this"));
-        dispatch!(self.level, _ => for (wide, sums) in wide.chunks_mut(targets).zip(sums.chunks(shape.1)) {
-            wide.iter_mut().zip(sums).for_each(|(wide, sum)| *wide = sum.wide());
-        });
-        let own = &self.problem.network.projections[projection];
-        if own.symmetric && own.from == own.to {
-            let mean = (&*gradient + &gradient.t()) / 2.0;
-            gradient.assign(&mean);
-        }
-        crate::train::cut(gradient, own.mask.as_ref());
-    }
-}
-
-/// Sets a tensor's one row to the sums of the columns of `terms`.
-pub fn sum_columns<F: Float>(terms: ArrayView2<F>, gradient: &mut Tensor) {
-    gradient.iter_mut().zip(terms.sum_axis(Axis(0))).for_each(|(gradient, sum)| *gradient = sum.wide());
-}
-
-impl<F: Float> Layer<F> {
-    /// Moves the units from one slot to another, given their drive, which becomes their pull.
-    fn advance(&mut self, level: Level, units: Units, [from, to]: [usize; 2], pull: &mut [F]) {
-        if units.averaging == Averaging::Activation {
-            F::activate(level, units.activation, pull);
-        }
-        let (before, after) = self.averaged.multi_slice_mut((s![from, .., ..], s![to, .., ..]));
-        let [before, after] = [before, after].map(|slot| slot.into_slice().expect("a slot is contiguous"));
-        let width = self.rate.len();
-        dispatch!(level, _ => for ((after, before), pull) in after.chunks_mut(width).zip(before.chunks(width)).zip(pull.chunks(width)) {
-            for (((after, &before), &pull), &rate) in after.iter_mut().zip(before).zip(pull).zip(&self.rate) {
-                *after = before + rate * (pull - before);
-            }
-        });
-        let activations = flat(&mut self.activations, to);
-        activations.copy_from_slice(after);
-        if units.averaging == Averaging::Net {
-            F::activate(level, units.activation, activations);
-        }
-    }
-
-    fn clamp(&mut self, script: &Script<F>, population: usize, (state, slot): (usize, usize), targets: Targets) {
-        let width = self.bias.len();
-        for cue in script.at(population, state).filter(|cue| targets.clamps(cue)) {
-            let values = script.values(cue, state);
-            flat(&mut self.activations, slot)[cue.row * width..][..values.len()].copy_from_slice(values);
-            // What is averaged matters only where it is scored, or where the clamp ends.
-            let is_read =
-                || script.at(population, state).any(|other| other.role == Role::Target && other.row == cue.row);
-            if let Some(units) =
-                self.units.filter(|_| state + 1 == cue.states.end || (targets == Targets::Ignored && is_read()))
-            {
-                let averaged = &mut flat(&mut self.averaged, slot)[cue.row * width..];
-                averaged.iter_mut().zip(values).for_each(|(averaged, &value)| *averaged = units.averaged_for(value));
-            }
-        }
-    }
-}
-
-impl Units {
-    /// What a unit that was clamped to `value` goes on from. A net is that of a value within 1% of the range's ends.
-    fn averaged_for<F: Float>(self, value: F) -> F {
-        match (self.averaging, self.activation) {
-            (Averaging::Activation, _) => value,
-            (Averaging::Net, Activation::Tanh) => value.max(F::of(-0.98)).min(F::of(0.98)).atanh(),
-            (Averaging::Net, Activation::Logistic) => {
-                let within = value.max(F::of(0.01)).min(F::of(0.99));
-                (within / (F::one() - within)).ln()
-            }
-        }
     }
 }
 

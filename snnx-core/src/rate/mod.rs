@@ -5,10 +5,12 @@
 mod bptt;
 mod engine;
 mod float;
+mod layer;
 mod loss;
 mod network;
 mod product;
 mod recirculation;
+mod results;
 mod script;
 mod settling;
 

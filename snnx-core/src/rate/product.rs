@@ -4,9 +4,11 @@
 //! routine would pack them each time, which takes longer than such a product.
 #![allow(clippy::needless_range_loop)] // Closures might not be inlined into the code that `dispatch!` chooses.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
-use ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
+use ndarray::{ArrayView2, ArrayViewMut2, Axis};
 use rayon::prelude::*;
 
 use super::float::{Float, PADDING};
@@ -25,11 +27,13 @@ pub struct Packed<F> {
     /// They start at `first`, on a cache line.
     values: Vec<F>,
     first: usize,
+    /// Products take the panels in one order and then the other, so that each starts with what is still cached.
+    is_reversed: AtomicBool,
 }
 
 impl<F: Float> Packed<F> {
     pub fn new() -> Self {
-        Self { depth: 0, width: 0, values: Vec::new(), first: 0 }
+        Self { depth: 0, width: 0, values: Vec::new(), first: 0, is_reversed: false.into() }
     }
 
     pub fn pack<T: Float>(&mut self, level: Level, matrix: ArrayView2<T>) {
@@ -55,7 +59,11 @@ impl<F: Float> Packed<F> {
         let work = |panel: &[F], sums: ArrayViewMut2<F>| dispatch!(level, simd => multiply(simd, left, panel, sums));
         let (panels, columns) = (values.chunks((self.depth * PANEL).max(1)), sums.axis_chunks_iter_mut(Axis(1), PANEL));
         if left.nrows() * values.len() < SHARED_WORK || rayon::current_num_threads() == 1 {
-            panels.zip(columns).for_each(|(panel, sums)| work(panel, sums));
+            let is_reversed = !self.is_reversed.load(Ordering::Relaxed);
+            self.is_reversed.store(is_reversed, Ordering::Relaxed);
+            let mut parts = panels.zip(columns);
+            std::iter::from_fn(|| if is_reversed { parts.next_back() } else { parts.next() })
+                .for_each(|(panel, sums)| work(panel, sums));
         } else {
             panels.zip(columns).collect::<Vec<_>>().into_par_iter().for_each(|(panel, sums)| {
                 let _flush = FlushDenormals::new();
@@ -76,14 +84,13 @@ fn multiply<S: Simd, F: Float>(simd: S, left: ArrayView2<F>, panel: &[F], mut su
         let mut column = 0;
         while column < width {
             let vectors = if width - column >= 4 * lanes && (is_roomy || rows == 1) { 4 } else { 1 };
-            let (left, sums) = (left.slice(s![row..row + rows, ..]), sums.slice_mut(s![row..row + rows, column..]));
             match (rows, vectors) {
-                (ROWS, 4) => tile::<S, F, ROWS, 4>(simd, left, panel, width, column, sums),
-                (ROWS, _) => tile::<S, F, ROWS, 1>(simd, left, panel, width, column, sums),
-                (2, 4) => tile::<S, F, 2, 4>(simd, left, panel, width, column, sums),
-                (2, _) => tile::<S, F, 2, 1>(simd, left, panel, width, column, sums),
-                (_, 4) => tile::<S, F, 1, 4>(simd, left, panel, width, column, sums),
-                _ => tile::<S, F, 1, 1>(simd, left, panel, width, column, sums),
+                (ROWS, 4) => tile::<S, F, ROWS, 4>(simd, &left, panel, (row, column), &mut sums),
+                (ROWS, _) => tile::<S, F, ROWS, 1>(simd, &left, panel, (row, column), &mut sums),
+                (2, 4) => tile::<S, F, 2, 4>(simd, &left, panel, (row, column), &mut sums),
+                (2, _) => tile::<S, F, 2, 1>(simd, &left, panel, (row, column), &mut sums),
+                (_, 4) => tile::<S, F, 1, 4>(simd, &left, panel, (row, column), &mut sums),
+                _ => tile::<S, F, 1, 1>(simd, &left, panel, (row, column), &mut sums),
             }
             column += vectors * lanes;
         }
@@ -91,23 +98,23 @@ fn multiply<S: Simd, F: Float>(simd: S, left: ArrayView2<F>, panel: &[F], mut su
     }
 }
 
-/// `R` rows of `V` vectors, from `column` of a panel on.
+/// `R` rows of `V` vectors, from a row and a column of a panel on.
 #[inline(always)]
 fn tile<S: Simd, F: Float, const R: usize, const V: usize>(
     simd: S,
-    left: ArrayView2<F>,
+    left: &ArrayView2<F>,
     panel: &[F],
-    width: usize,
-    column: usize,
-    mut sums: ArrayViewMut2<F>,
+    (row, column): (usize, usize),
+    sums: &mut ArrayViewMut2<F>,
 ) {
-    let (lanes, depth) = (F::Vector::<S>::LEN, panel.len() / width);
-    assert!(left.nrows() == R && left.ncols() >= depth && column + V * lanes <= width);
+    let (lanes, width, rows) = (F::Vector::<S>::LEN, sums.ncols(), left.nrows());
+    let depth = panel.len() / width;
+    assert!(row < rows && R <= rows - row && left.ncols() >= depth && column + V * lanes <= width);
     let mut totals = [[F::Vector::<S>::splat(simd, F::zero()); V]; R];
     for (k, weights) in (0..depth).zip(panel.chunks_exact(width)) {
         let weights = &weights[column..][..V * lanes];
         for r in 0..R {
-            let factor = F::Vector::<S>::splat(simd, left[(r, k)]);
+            let factor = F::Vector::<S>::splat(simd, left[(row + r, k)]);
             for v in 0..V {
                 totals[r][v] =
                     F::Vector::<S>::from_slice(simd, &weights[v * lanes..][..lanes]).mul_add(factor, totals[r][v]);
@@ -115,7 +122,7 @@ fn tile<S: Simd, F: Float, const R: usize, const V: usize>(
         }
     }
     for r in 0..R {
-        let row = sums.row_mut(r).into_slice().expect("a row of sums is contiguous");
+        let row = &mut sums.row_mut(row + r).into_slice().expect("a row of sums is contiguous")[column..];
         for v in 0..V {
             let sums = &mut row[v * lanes..][..lanes];
             (totals[r][v] + F::Vector::<S>::from_slice(simd, sums)).store_slice(sums);

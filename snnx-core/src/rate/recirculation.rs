@@ -7,8 +7,9 @@
 
 use ndarray::{Array1, Array2, Axis, aview1};
 
-use super::engine::{Engine, Link, Targets, flat};
+use super::engine::{Engine, Link};
 use super::float::Float;
+use super::layer::{Targets, flat};
 use crate::train::{Outcome, Tensor};
 
 impl<F: Float> Engine<F> {

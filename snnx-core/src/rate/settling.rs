@@ -2,8 +2,10 @@
 
 use ndarray::{Array1, Array2, ArrayView2, Axis, Zip, s};
 
-use super::engine::{Engine, Link, Targets, row, sum_columns};
+use super::engine::{Engine, Link};
 use super::float::Float;
+use super::layer::{Targets, row};
+use super::results::sum_columns;
 use super::{Averaging, Form};
 use crate::train::{Outcome, Tensor};
 

@@ -175,7 +175,7 @@ impl Trial {
     pub fn feedback<'a>(&'a self, engine: &Engine, population: usize, pushes: &'a [Vec<f32>]) -> Feedback<'a> {
         Feedback {
             history: &self.histories[population],
-            spike_errors: &self.spike_errors[population],
+            spike_errors: self.spike_errors.get(population).map_or(&[], Vec::as_slice),
             measure_errors: if population == engine.problem.network.output { &self.measures } else { &[] },
             pushes: pushes.get(population).map_or(&[], Vec::as_slice),
         }

@@ -1,0 +1,84 @@
+//! What is read off the units: losses, scores and gradients.
+
+use fearless_simd::dispatch;
+use ndarray::{Array2, ArrayView2, Axis, s};
+
+use super::Method;
+use super::engine::Engine;
+use super::float::{Float, PADDING};
+use super::layer::row;
+use crate::data::Role;
+use crate::train::{Outcome, Tensor};
+
+impl<F: Float> Engine<F> {
+    /// Scores the targets that cover `state`, which is in `slot`, and adds their derivatives to `errors`, by population.
+    pub fn score(
+        &self,
+        (state, slot, first): (usize, usize, usize),
+        outcomes: &mut [Outcome],
+        errors: &mut [Array2<F>],
+    ) {
+        let (problem, script) = (&self.problem, &self.script);
+        for cue in script.cues.iter().filter(|cue| cue.role == Role::Target && cue.states.contains(&state)) {
+            let (layer, outcome, targets) =
+                (&self.layers[cue.population], &mut outcomes[cue.row], script.values(cue, state));
+            let slot = if layer.is_fixed { first } else { slot };
+            let rows = [&layer.averaged, &layer.activations].map(|array| row(array, slot, cue.row));
+            let errors = errors[cue.population].row_mut(cue.row).into_slice().expect("a row is contiguous");
+            let (share, units) = (script.shares[cue.row], layer.units.expect("what has targets has units"));
+            outcome.loss += share * problem.loss.score(units, rows, targets, F::of(share / self.rows() as f64), errors);
+            // A steady target counts where its window ends, and a course all the way.
+            if !problem.is_labelled
+                && (!cue.is_steady() || state + 1 == cue.states.end || problem.method != Method::Bptt)
+            {
+                let is_near = rows[1].iter().zip(targets).all(|(&a, &d)| (a - d).abs().wide() < problem.loss.tolerance);
+                outcome.is_right = Some(is_near && outcome.is_right != Some(false));
+            }
+        }
+    }
+
+    /// Gives each outcome the scored units' values in `slot`: nets for classes, since activations saturate.
+    pub fn read_scores(&self, slot: usize, first: usize, outcomes: &mut [Outcome]) {
+        for (index, outcome) in outcomes.iter_mut().enumerate() {
+            for &population in &self.problem.scored {
+                let (layer, size) = (&self.layers[population], self.problem.network.populations[population].size);
+                let array = if self.problem.is_labelled { &layer.averaged } else { &layer.activations };
+                outcome.scores.extend(
+                    row(array, if layer.is_fixed { first } else { slot }, index)[..size]
+                        .iter()
+                        .map(|value| value.wide()),
+                );
+            }
+        }
+    }
+
+    /// Sets a projection's gradient to the sum of `sourcesᵀ targets` over `pairs`, whose rows may be padded.
+    pub fn weight_gradient(&mut self, projection: usize, pairs: &[[ArrayView2<F>; 2]], gradient: &mut Tensor) {
+        let (sources, targets) = gradient.dim();
+        let shape = (sources, targets.next_multiple_of(PADDING));
+        let mut values = std::mem::take(&mut self.sums).into_raw_vec_and_offset().0;
+        values.clear();
+        values.resize(shape.0 * shape.1, F::zero());
+        self.sums = Array2::from_shape_vec(shape, values).expect("it has that size");
+        for [left, right] in pairs {
+            self.packed.pack(self.level, right.slice(s![.., ..targets]));
+            self.packed.add_product(self.level, left.slice(s![.., ..sources]).t(), self.sums.view_mut());
+        }
+        let (wide, sums) =
+            (gradient.as_slice_mut().expect("it is in standard layout"), self.sums.as_slice().expect("so is this"));
+        dispatch!(self.level, _ => for (wide, sums) in wide.chunks_mut(targets).zip(sums.chunks(shape.1)) {
+            wide.iter_mut().zip(sums).for_each(|(wide, sum)| *wide = sum.wide());
+        });
+        let own = &self.problem.network.projections[projection];
+        if own.symmetric && own.from == own.to {
+            let mean = (&*gradient + &gradient.t()) / 2.0;
+            gradient.assign(&mean);
+        }
+        crate::train::cut(gradient, own.mask.as_ref());
+    }
+}
+
+/// Sets a tensor's one row to the sums of the columns of `terms`.
+pub fn sum_columns<F: Float>(terms: ArrayView2<F>, gradient: &mut Tensor) {
+    gradient.iter_mut().zip(terms.sum_axis(Axis(0))).for_each(|(gradient, sum)| *gradient = sum.wide());
+}
