@@ -61,7 +61,7 @@ pub fn check_size(problem: &Problem, spec: &NetworkSpec, dt: Option<f64>) -> Che
             * (system.size.max(64) * (system.total + 2)) as f64;
         if values > MAX_STEP_VALUES {
             let cause = format!(
-                "with models that are nonlinear or differ between neurons, steps times neurons times (variables + 2) \
+                "under BPTT, or with models that are nonlinear or differ between neurons, steps times neurons times (variables + 2) \
                  may be at most {MAX_STEP_VALUES}"
             );
             return Err(own.place.refuse(cause).help("raise `dt`, or leave it out for exact spike times"));

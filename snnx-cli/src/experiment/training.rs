@@ -80,7 +80,7 @@ impl SpikingTraining {
         let table = train.table("surrogate")?;
         table.allow(&["kind", "width", "height", "detach_reset"])?;
         let (shape, width) = table.choice("kind", "surrogate", &SURROGATES, Some("triangle"))?;
-        let (width, height) = (table.number_or("width", SCALE, width)?, table.number_or("height", SCALE, 1.0)?);
+        let (width, height) = (table.number_or("width", SCALE, width)?, table.number_or("height", SCALE, 0.3)?);
         let surrogate = Surrogate { shape, width, height, detaches_reset: table.flag("detach_reset", true)? };
         Ok(Self { loss, loss_place, slope_floor: 0.0, surrogate: Some(surrogate) })
     }
