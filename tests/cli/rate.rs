@@ -221,6 +221,26 @@ fn trials_that_do_not_settle_are_counted_and_none_depends_on_its_batch() {
 }
 
 #[test]
+fn a_pattern_has_the_same_loss_whatever_the_others_in_its_batch_clamp() {
+    let patterns = [
+        "{input=[1],clamp.output=[1,0],target.output=[1,0]}",
+        "{input=[0],output=[0,1]}",
+        "{input=[0.5],clamp.hidden=[1,0,1,0],output=[1,1],soft_clamp.output=[1,2]}",
+    ];
+    for rule in ["train.rule=bptt", "train.rule=almeida-pineda", "train.rule=chl"] {
+        let summed = |patterns: &[&str]| {
+            let data = format!("dataset.train=[{}]", patterns.join(","));
+            let found = trace(&[&data, rule, "simulation.duration=30", "loss.kind=binary-cross-entropy"]);
+            let all = [numbers(&found["loss"]), TENSORS.map(|name| gradient(&found, name)).concat()].concat();
+            Vec::from_iter(all.into_iter().map(|value| value * patterns.len() as f64))
+        };
+        let alone = patterns.map(|pattern| summed(&[pattern]));
+        let sums: Vec<f64> = (0..alone[0].len()).map(|k| alone.iter().map(|own| own[k]).sum()).collect();
+        assert!(distance(&summed(&patterns), &sums) < 1e-12, "{rule}");
+    }
+}
+
+#[test]
 fn rate_rules_learn_spikes_through_bins() {
     let sandbox = sandbox();
     let (_, spikes) = crate::sandbox::EXPERIMENT.split_once("train = ").unwrap();

@@ -67,7 +67,7 @@ pub fn read_text(text: &str) -> Result<Table> {
         for ((head, numbers), cell) in table.columns.iter_mut().zip(cells(Use::Numbers)) {
             let number = if delimiter == b',' { cell.parse() } else { cell.replace(',', ".").parse() };
             numbers
-                .push(number.ok().with_context(|| format!("{place}: `{cell}` in the column `{head}` is no number"))?);
+                .push(number.ok().with_context(|| format!("{place}: `{cell}` in the column `{head}` is no number (a column whose head starts with `$` is ignored)"))?);
         }
         table.names.extend(cells(Use::Names).take(1).map(String::from));
         table.places.push(place);

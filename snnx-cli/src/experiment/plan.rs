@@ -132,9 +132,7 @@ impl Plan {
     /// The number of a tensor's entries that exist. Those that mirror others are not counted.
     pub fn size_of(&self, tensor: usize) -> usize {
         let (values, mask) = (&self.first_parameters[tensor], self.mask_of(tensor));
-        let is_mirrored = |own: &rate::Projection| own.symmetric && own.from == own.to;
-        let is_mirrored =
-            matches!(&self.net, Net::Rate(problem) if problem.network.projections.get(tensor).is_some_and(is_mirrored));
+        let is_mirrored = matches!(&self.net, Net::Rate(problem) if problem.network.projections.get(tensor).is_some_and(rate::Projection::is_mirrored));
         let counts = |&(row, column): &(usize, usize)| {
             mask.is_none_or(|mask| mask[(row, column)]) && (row <= column || !is_mirrored)
         };

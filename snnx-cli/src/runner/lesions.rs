@@ -32,6 +32,8 @@ struct Bundle<'a> {
     tensor: usize,
     from: Option<usize>,
     to: usize,
+    /// Whether each weight stands on both sides of the diagonal.
+    is_mirrored: bool,
 }
 
 fn bundles(net: &Net) -> Vec<Bundle<'_>> {
@@ -39,11 +41,17 @@ fn bundles(net: &Net) -> Vec<Bundle<'_>> {
         Net::Spiking(problem, _) => (problem.network.projections.iter().enumerate())
             .map(|(index, own)| {
                 let from = if let Source::Population(from) = own.from { Some(from) } else { None };
-                Bundle { name: &own.name, tensor: Network::weight_tensor(index), from, to: own.to }
+                Bundle { name: &own.name, tensor: Network::weight_tensor(index), from, to: own.to, is_mirrored: false }
             })
             .collect(),
         Net::Rate(problem) => (problem.network.projections.iter().enumerate())
-            .map(|(tensor, own)| Bundle { name: &own.name, tensor, from: Some(own.from), to: own.to })
+            .map(|(tensor, own)| Bundle {
+                name: &own.name,
+                tensor,
+                from: Some(own.from),
+                to: own.to,
+                is_mirrored: own.is_mirrored(),
+            })
             .collect(),
     }
 }
@@ -110,6 +118,11 @@ pub fn assess(plan: &Plan, lesion: &Lesion, parameters: &[Tensor]) -> Result<Vec
                 {
                     *weight = 0.0;
                 }
+            }
+            for (row, column) in
+                ndarray::indices(weights.dim()).into_iter().filter(|(row, column)| bundle.is_mirrored && row > column)
+            {
+                weights[(row, column)] = weights[(column, row)];
             }
         }
         parameters

@@ -186,7 +186,7 @@ impl<F: Float> Rule for Engine<F> {
         let Self { problem, level, weights, layers, .. } = self;
         let goes_back = matches!(problem.method, Method::Bptt | Method::AlmeidaPineda);
         for ((own, [packed, transposed]), tensor) in problem.network.projections.iter().zip(weights).zip(parameters) {
-            let mean = (own.symmetric && own.from == own.to).then(|| (tensor + &tensor.t()) / 2.0);
+            let mean = own.is_mirrored().then(|| (tensor + &tensor.t()) / 2.0);
             let tensor = mean.as_ref().unwrap_or(tensor);
             packed.pack(*level, tensor.view());
             if layers[own.from].units.is_some() && (goes_back || (own.symmetric && own.from != own.to)) {

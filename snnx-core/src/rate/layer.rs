@@ -74,11 +74,10 @@ impl<F: Float> Layer<F> {
         for cue in script.at(population, state).filter(|cue| targets.clamps(cue)) {
             let values = script.values(cue, state);
             flat(&mut self.activations, slot)[cue.row * width..][..values.len()].copy_from_slice(values);
-            // What is averaged matters only where it is scored, or where the clamp ends.
-            let is_read =
-                || script.at(population, state).any(|other| other.role == Role::Target && other.row == cue.row);
+            // What is averaged matters only where the clamp ends, or where it is scored. A fixed layer keeps state 0.
+            let is_read = cue.scored.contains(&state) || (state == 0 && !cue.scored.is_empty());
             if let Some(units) =
-                self.units.filter(|_| state + 1 == cue.states.end || (targets == Targets::Ignored && is_read()))
+                self.units.filter(|_| state + 1 == cue.states.end || (targets == Targets::Ignored && is_read))
             {
                 let averaged = &mut flat(&mut self.averaged, slot)[cue.row * width..];
                 averaged.iter_mut().zip(values).for_each(|(averaged, &value)| *averaged = units.averaged_for(value));

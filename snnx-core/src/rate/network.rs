@@ -119,6 +119,13 @@ impl Activation {
     }
 }
 
+impl Projection {
+    /// Whether it is symmetric within one population, so that `w[i][j] = w[j][i]`.
+    pub fn is_mirrored(&self) -> bool {
+        self.symmetric && self.from == self.to
+    }
+}
+
 impl Network {
     pub fn shape_of(&self, projection: &Projection) -> (usize, usize) {
         (self.populations[projection.from].size, self.populations[projection.to].size)

@@ -70,7 +70,7 @@ impl<F: Float> Engine<F> {
             wide.iter_mut().zip(sums).for_each(|(wide, sum)| *wide = sum.wide());
         });
         let own = &self.problem.network.projections[projection];
-        if own.symmetric && own.from == own.to {
+        if own.is_mirrored() {
             let mean = (&*gradient + &gradient.t()) / 2.0;
             gradient.assign(&mean);
         }

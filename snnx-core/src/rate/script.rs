@@ -13,6 +13,8 @@ pub struct Cue {
     pub role: Role,
     /// The states that it covers. A rule that settles has no use for them.
     pub states: Range<usize>,
+    /// The states from the first to the last at which the same units have a target.
+    pub scored: Range<usize>,
     /// Its values in the script: one row, or one for each state.
     values: Range<usize>,
     size: usize,
@@ -58,6 +60,7 @@ impl<F: Float> Script<F> {
         values.clear();
         for row in 0..batch.size() {
             let (sample, mut first) = (&batch.samples[batch.indices[row]], values.len());
+            let earlier = cues.len();
             let mut close = |values: &Vec<F>, population: usize, role, window| {
                 let states = if problem.method == Method::Bptt { problem.states(role, window) } else { 0..usize::MAX };
                 let size = problem.network.populations[population].size;
@@ -66,6 +69,7 @@ impl<F: Float> Script<F> {
                     population,
                     role,
                     states,
+                    scored: 0..0,
                     values: std::mem::replace(&mut first, values.len())..values.len(),
                     size,
                 });
@@ -85,6 +89,13 @@ impl<F: Float> Script<F> {
                     output.units.filter(|_| !problem.loss.is_softmax()).map_or(0.0, |units| units.activation.off());
                 values.extend((0..output.size).map(|class| F::of(if class == sample.label { 1.0 } else { off })));
                 close(values, problem.scored[0], Role::Target, None);
+            }
+            for index in earlier..cues.len() {
+                let targets = cues[earlier..]
+                    .iter()
+                    .filter(|cue| cue.role == Role::Target && cue.population == cues[index].population);
+                let hull = targets.map(|cue| cue.states.clone()).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+                cues[index].scored = hull.unwrap_or_default();
             }
             shares.push(sample.pattern.as_ref().map_or(1.0, |pattern| pattern.probability));
         }

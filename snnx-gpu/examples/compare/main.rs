@@ -8,7 +8,6 @@ mod speech;
 use std::error::Error;
 
 use snnx_core::data::{Augmentation, Dataset};
-use snnx_core::spiking::eventprop;
 use snnx_core::train::{
     HostLearner, Learner, Method, Monitor, Optimizer, Pass, Progress, Schedule, Settings, State, TensorSpec, Trainer,
 };

@@ -2,6 +2,7 @@
 
 mod backward;
 mod polynomial;
+mod recurrence;
 mod series;
 
 use std::cell::RefCell;
