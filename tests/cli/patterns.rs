@@ -49,6 +49,20 @@ fn a_labelled_table_serves_rate_units_and_as_latencies_spiking_neurons() {
 }
 
 #[test]
+fn a_test_table_is_read_by_its_heads_and_not_by_its_order() {
+    let sandbox = sandbox();
+    sandbox.write("train.csv", "width,height,label\n0.25,1,1\n0.5,0,0\n");
+    let settings = ["dataset={kind='files',train='train.csv',test='test.csv'}", SHORT];
+    let [same, swapped] = ["width,height,label\n0.25,1,1\n", "label,height,width\n1,1,0.25\n"].map(|table| {
+        sandbox.write("test.csv", table);
+        sandbox.run("r.toml", &settings).summary("test_loss")
+    });
+    assert_eq!(same, swapped);
+    sandbox.write("test.csv", "width,depth,label\n0.25,1,1\n");
+    sandbox.fail(&["check", "r.toml", settings[0]], 2, &["test.csv", "`depth`"]);
+}
+
+#[test]
 fn a_faulty_file_is_refused_with_its_place_and_cause() {
     let sandbox = sandbox();
     for (name, contents, cause) in [

@@ -94,6 +94,32 @@ fn set_and_variant_narrow_a_study() {
 }
 
 #[test]
+fn an_axis_is_either_dropped_or_takes_effect() {
+    for (study, setting, runs) in [
+        ("[sweep]\n'optimizer.weight.rate' = [0.1, 0.2]", "optimizer.weight.kind=sgd", 2),
+        ("[sweep]\n'projection.feed.weight.mean' = [2, 3]", "projection.feed.weight={min=1,max=4}", 1),
+        ("[sweep]\n'optimizer.weight' = [{ kind = 'sgd' }, { kind = 'adam' }]", "optimizer.weight.rate=0.3", 2),
+        ("[sweep]\n'loss.gain' = [2, 3]\n[select]\nover = ['loss.gain']", "sweep=false", 1),
+    ] {
+        let results = sandbox(study).run("s.toml", &[setting]);
+        assert_eq!(
+            [summary(&results).height(), std::fs::read_dir(results.out.join("runs")).unwrap().count()],
+            [runs; 2],
+            "{study}"
+        );
+    }
+}
+
+#[test]
+fn a_swept_lesion_is_reported_for_each_of_its_values() {
+    let results = sandbox("[sweep]\n'lesion.projections' = [['read'], ['loop']]\n[lesion]\nweights = [1]\nmasks = 1")
+        .run("s.toml", &[]);
+    let table = read_table(results.out.join("lesions.parquet"));
+    assert_eq!(texts(&table, "lesion.projections"), [r#"["read"]"#, r#"["loop"]"#]);
+    assert_eq!(column(&table, "accuracy"), [0.0, 1.0]);
+}
+
+#[test]
 fn one_run_that_fails_does_not_end_the_others() {
     let sandbox = sandbox("[sweep]\n'projection.feed.weight' = [1e9, 2]\n");
     let finished = sandbox.snnx(&["run", "s.toml", "simulation.dt=false"]);
@@ -150,6 +176,7 @@ fn a_faulty_study_is_refused_before_any_run_starts() {
     let huge = format!("[sweep]\n{}", ["a", "b", "c", "d", "e", "f"].map(|key| format!("{key} = {ten}\n")).concat());
     for (study, causes) in [
         ("[sweep]\nseed = 3", &["no list of values"][..]),
+        ("[sweep]\nseed = [1, 2, 1]", &["in the list already"]),
         ("[sweep]\nseed = []", &["no list of values"]),
         ("[sweep]\n'loss.gian' = [1, 2]", &["did you mean `gain`"]),
         ("[sweep]\n'train.epochs' = [1, 0]", &["whole number", "in the run with train.epochs = 0"]),

@@ -61,9 +61,11 @@ pub fn execute(arguments: &Arguments, output: &mut String) -> Result<()> {
     let out = arguments.out.clone().unwrap_or_else(default_out);
     let (mut rows, mut failures) = (Vec::new(), Vec::new());
     let mut keep = |job: &Job, stage, outcome: Result<Record, String>| -> Result<()> {
-        match outcome {
-            Ok(record) => rows.push(Row::new(&study, &job.run, stage, record)?),
-            Err(cause) => failures.push((job.name.clone(), cause)),
+        let Ok(record) = outcome.map_err(|cause| failures.push((job.name.clone(), cause))) else { return Ok(()) };
+        let row = rows.push_mut(Row::new(&study, &job.run, stage, record)?);
+        if job.has_lesion && stage == Stage::Final {
+            let plan = study.plan(&job.run)?;
+            row.damage = runner::assess(&plan, &RunFolder::open(&out, &row.record.name)?.best_parameters(&plan)?)?;
         }
         Ok(())
     };
@@ -81,32 +83,22 @@ pub fn execute(arguments: &Arguments, output: &mut String) -> Result<()> {
         keep(job, stage, outcome)?;
     }
     let finalists: Vec<_> = winners(&study.runs, &merits).into_iter().map(|run| &finalists[run]).collect();
-    let mut lesions = Vec::new();
     for (job, outcome) in finalists.iter().zip(runner::train_all(&study, &finalists, &out, arguments.device)?) {
-        if let Some(record) = outcome.as_ref().ok().filter(|_| job.has_lesion) {
-            let plan = study.plan(&job.run)?;
-            let parameters = RunFolder::open(&out, &record.name)?.best_parameters(&plan)?;
-            lesions.extend(
-                plan.lesion
-                    .iter()
-                    .map(|lesion| Ok((record.name.clone(), runner::assess(&plan, lesion, &parameters)?)))
-                    .collect::<Result<Vec<_>>>()?,
-            );
-        }
         keep(job, Stage::Final, outcome)?;
     }
 
     if !rows.is_empty() {
         write_whole(&out.join("summary.parquet"), &tables::summary(&rows)?)?;
         write_whole(&out.join(METRICS), &tables::metrics(&rows.iter().map(|row| &row.record).collect::<Vec<_>>())?)?;
-        match &lesions[..] {
+        if rows.iter().any(|row| !row.damage.is_empty()) {
+            write_whole(&out.join(LESIONS), &tables::lesions(&rows)?)?;
+        } else {
             // That of an earlier command would pass for this one's.
-            [] => _ = std::fs::remove_file(out.join(LESIONS)),
-            lesions => write_whole(&out.join(LESIONS), &tables::lesions(lesions)?)?,
+            _ = std::fs::remove_file(out.join(LESIONS));
         }
         figures::draw_all(&rows, &out.join("figures"))?;
         say!("results are in {}", out.display());
-        *output = summary::describe(&rows, &lesions);
+        *output = summary::describe(&rows);
     }
     match &failures[..] {
         [] => Ok(()),

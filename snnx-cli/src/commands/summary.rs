@@ -4,15 +4,14 @@ use super::columns;
 use crate::results::{Row, Stage};
 use crate::runner::Damage;
 
-/// `lesions` are by the name of their run.
-pub fn describe(rows: &[Row], lesions: &[(String, Vec<Damage>)]) -> String {
+pub fn describe(rows: &[Row]) -> String {
     let (finals, candidates): (Vec<_>, Vec<_>) = rows.iter().partition(|row| row.stage == Stage::Final);
     let mut parts = match &finals[..] {
         [row] if candidates.is_empty() && row.variant.is_none() && row.swept.is_empty() => vec![single(row)],
         _ if candidates.is_empty() => vec![means(&finals)],
         _ => vec![format!("Candidates\n{}", means(&candidates)), format!("Selected\n{}", means(&finals))],
     };
-    parts.extend((!lesions.is_empty()).then(|| damage(&finals, lesions)));
+    parts.extend(finals.iter().any(|row| !row.damage.is_empty()).then(|| damage(&finals)));
     parts.join("\n")
 }
 
@@ -91,17 +90,14 @@ fn means(rows: &[&Row]) -> String {
 }
 
 /// A line for each variant, setting and level of damage, over its seeds and masks.
-fn damage(rows: &[&Row], lesions: &[(String, Vec<Damage>)]) -> String {
+fn damage(rows: &[&Row]) -> String {
     let (mut heads, cells) = settings(rows);
     heads.extend(["lesion", "share", "accuracy"].map(String::from));
-    let naming = lesions.iter().flat_map(|(_, masks)| masks).find_map(|mask| mask.naming);
+    let naming = rows.iter().flat_map(|row| &row.damage).find_map(|mask| mask.naming);
     heads.extend(naming.iter().flatten().map(|(kind, _)| kind.replace('_', "-")));
     let mut lines = vec![heads];
     for group in Row::groups(rows.iter().copied()) {
-        let masks = lesions
-            .iter()
-            .filter(|(name, _)| group.iter().any(|row| row.record.name == *name))
-            .flat_map(|(_, masks)| masks);
+        let masks = group.iter().flat_map(|row| &row.damage);
         for level in crate::results::group_by(masks, |mask| (mask.kind, mask.share.to_bits())) {
             let share = |figure: &dyn Fn(&Damage) -> Option<f64>| {
                 let values: Option<Vec<_>> = level.iter().map(|mask| figure(mask)).collect();

@@ -11,7 +11,8 @@ use crate::refusal::Checked;
 
 const FORMATS: &str = "snnx reads spikes from `.h5` and `.hdf5` files, with or without `.gz`, and patterns from `.csv`, `.tsv`, `.parquet` and `.pat`";
 
-pub fn read(file: &DataFile, spec: &DatasetSpec, needs: &Needs, sources: &Sources) -> Checked<Split> {
+/// Unless `heads` is empty, a table must have those columns, and is read in their order.
+pub fn read(file: &DataFile, heads: &[String], spec: &DatasetSpec, needs: &Needs, sources: &Sources) -> Checked<Split> {
     let (path, limits, targets) = (&file.path, Limits::of(spec.channels, spec.classes), spec.targets.as_deref());
     let refuse = |cause: &dyn std::fmt::Display| file.place.refuse(format!("{}: {cause:#}", path.display()));
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
@@ -25,14 +26,14 @@ pub fn read(file: &DataFile, spec: &DatasetSpec, needs: &Needs, sources: &Source
         let text = || std::str::from_utf8(&bytes).context("save it as UTF-8");
         let split = match is(&[".pat"]) {
             true => pat::read(text()?, spec.channels, needs.outputs)?,
-            false if is(&[".parquet"]) => tables::patterns(tables::read_parquet(&bytes)?, targets, limits)?,
-            false => tables::patterns(tables::read_text(text()?)?, targets, limits)?,
+            false if is(&[".parquet"]) => tables::patterns(tables::read_parquet(&bytes)?, heads, targets, limits)?,
+            false => tables::patterns(tables::read_text(text()?)?, heads, targets, limits)?,
         };
         ensure!(!split.samples.is_empty(), "it has no patterns");
         Ok(Split { hash: Some(blake3::hash(&bytes)), ..split })
     };
     let outputs = needs.outputs.filter(|_| !is_hdf5);
-    let split = sources.files.get(format!("{path:?} {limits:?} {targets:?} {outputs:?}"), || {
+    let split = sources.files.get(format!("{path:?} {limits:?} {heads:?} {targets:?} {outputs:?}"), || {
         let opened = File::open(path)
             .map_err(|cause| refuse(&cause).help("a relative path starts at the experiment file's folder"))?;
         if is_hdf5 { read_hdf5(path, is(&[".gz"]).then_some(opened), limits) } else { read_patterns() }

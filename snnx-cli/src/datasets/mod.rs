@@ -42,6 +42,8 @@ pub struct Split {
     /// Those that its patterns' events refer to.
     pub pools: Vec<Pool>,
     pub is_labelled: bool,
+    /// Those of a table's columns of values, in order.
+    heads: Vec<String>,
     hash: Option<blake3::Hash>,
     /// The intervals and the ticks in each that it was written for.
     timing: Option<[f64; 2]>,
@@ -89,10 +91,12 @@ pub fn load(spec: DatasetSpec, needs: &Needs, sources: &Sources) -> Checked<Load
         DataSource::Semantic => semantic::dataset(spec.seed),
         DataSource::Inline(splits) => join(&spec, (**splits).clone())?,
         DataSource::Files(files) => {
-            let read = |file: &Option<_>| {
-                file.as_ref().map_or(Ok(Split::default()), |file| files::read(file, &spec, needs, sources))
+            let read = |file: &Option<_>, heads: &[String]| {
+                file.as_ref().map_or(Ok(Split::default()), |file| files::read(file, heads, &spec, needs, sources))
             };
-            let splits = [read(&files[0])?, read(&files[1])?, read(&files[2])?];
+            let train = read(&files[0], &[])?;
+            let (validation, test) = (read(&files[1], &train.heads)?, read(&files[2], &train.heads)?);
+            let splits = [train, validation, test];
             contents.extend(splits.iter().filter_map(|split| split.hash));
             if let Some([intervals, ticks]) = splits[0].timing.filter(|&timing| timing != [needs.duration, 1.0 / dt]) {
                 notes.push(format!(

@@ -108,7 +108,14 @@ fn split_head(head: &str) -> (&str, Vec<u64>) {
 }
 
 /// With a `label`, all other numbers are the input. Otherwise the pools are clamped, but for the `targets`.
-pub fn patterns(table: Table, targets: Option<&[String]>, limits: Limits) -> Result<Split> {
+pub fn patterns(mut table: Table, order: &[String], targets: Option<&[String]>, limits: Limits) -> Result<Split> {
+    table.columns.sort_by_cached_key(|(head, _)| order.iter().position(|known| known == head));
+    let heads: Vec<_> =
+        table.columns.iter().map(|(head, _)| head.clone()).filter(|head| !OWN_COLUMNS.contains(&&head[..])).collect();
+    if !order.is_empty() && heads != order {
+        let odd = heads.iter().find(|head| !order.contains(head)).or(order.iter().find(|head| !heads.contains(head)));
+        bail!("its columns are not those of the training table: see `{}`", odd.unwrap_or(&heads[0]));
+    }
     let own = OWN_COLUMNS.map(|name| table.columns.iter().find(|(head, _)| head == name).map(|(_, numbers)| numbers));
     let [labels, probabilities, speakers] = own;
     let mut pools: Vec<(&str, Vec<_>)> = Vec::new();
@@ -143,7 +150,7 @@ pub fn patterns(table: Table, targets: Option<&[String]>, limits: Limits) -> Res
         bail!("it has no columns for the target `{absent}`");
     }
 
-    let mut split = Split { is_labelled: labels.is_some(), ..Split::default() };
+    let mut split = Split { heads, is_labelled: labels.is_some(), ..Split::default() };
     pools
         .iter()
         .try_for_each(|(name, columns)| split.pool(name, columns.len()).map(drop))

@@ -64,7 +64,7 @@ fn parts(path: &[String]) -> Vec<&str> {
     path.iter().map(String::as_str).collect()
 }
 
-fn is_replaced_whole(path: &[String]) -> bool {
+pub fn is_replaced_whole(path: &[String]) -> bool {
     matches!(
         parts(path)[..],
         ["dataset", "validation"]

@@ -134,7 +134,7 @@ fn check_patterns(problem: &Problem, dataset: &Dataset, place: &Place) -> Checke
     let (duration, is_timed) = (problem.ticks as f64 * problem.dt, problem.method == Method::Bptt);
     let is_late =
         |window: Option<[f64; 2]>| is_timed && window.is_some_and(|window| window[1] > duration + problem.dt / 2.0);
-    if is_late(problem.loss.window) || problem.states(Role::Target, None).is_empty() {
+    if is_late(problem.loss.window) || (is_timed && problem.states(Role::Target, None).is_empty()) {
         return Err(
             place.refuse(format!("`loss.window` must cover at least one tick within the trial's {duration} intervals"))
         );
@@ -153,7 +153,17 @@ fn check_patterns(problem: &Problem, dataset: &Dataset, place: &Place) -> Checke
                 let faults = [
                     (is_late(event.window), format!("has a window that ends after the trial's {duration} intervals")),
                     (is_timed && ticks == 0, "has a window that is shorter than a tick".into()),
-                    (rows > 1 && !is_timed, "changes in time, which only `bptt` can follow".into()),
+                    (
+                        (rows > 1
+                            || pattern
+                                .events
+                                .iter()
+                                .filter(|other| (other.pool, other.role) == (event.pool, event.role))
+                                .count()
+                                > 1)
+                            && !is_timed,
+                        "changes in time, which only `bptt` can follow".into(),
+                    ),
                     // A clamp that lasts to the end also covers the last state, where its last row holds.
                     (
                         rows > 1 && rows != ticks && rows + 1 != ticks,

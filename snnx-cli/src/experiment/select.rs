@@ -12,6 +12,9 @@ use crate::refusal::{Checked, Place};
 
 pub const MAX_FOLDS: u64 = 1000;
 
+/// A winner of folds has no validation split to stop on, so its candidates may not stop either.
+const NO_PATIENCE: &str = "train.patience=false";
+
 pub struct Select {
     pub over: Vec<Vec<String>>,
     folds: Option<Folds>,
@@ -69,7 +72,9 @@ impl Select {
     /// The run that is trained and tested if `run` wins, or has no rival.
     pub fn finalist(&self, run: &RunSpec) -> RunSpec {
         let mut run = run.clone();
-        run.last_settings.extend(self.has_folds().then(|| "dataset.validation=false".into()));
+        run.last_settings.extend(
+            ["dataset.validation=false", NO_PATIENCE].into_iter().filter(|_| self.has_folds()).map(String::from),
+        );
         run
     }
 
@@ -85,6 +90,9 @@ impl Select {
                         .help("set `dataset.validation`, or `select.folds`"));
                 }
                 None => vec![None],
+                Some(Folds::Count(count)) if count > dataset.train.len() as u64 => {
+                    return Err(self.place.refuse(format!("there are only {} training samples", dataset.train.len())));
+                }
                 Some(Folds::Count(count)) => {
                     (1..=count).map(|fold| Some((fold, format!("{{fold={fold},of={count}}}")))).collect()
                 }
@@ -104,6 +112,7 @@ impl Select {
                 let mut run = run.clone();
                 run.last_settings.push("dataset.test=false".into());
                 run.last_settings.extend(fold.as_ref().map(|(_, form)| format!("dataset.validation={form}")));
+                run.last_settings.extend(self.has_folds().then(|| NO_PATIENCE.into()));
                 candidates.push(Candidate { of, fold: fold.map(|(fold, _)| fold), run });
             }
             if candidates.len() > MAX_RUNS {

@@ -57,6 +57,11 @@ impl Study {
         };
         let (of_study, overrides): (Vec<_>, Vec<_>) =
             overrides.iter().cloned().partition(|text| is_of(&STUDY_KEYS, text));
+        // `[select]` may name a key whose axis the overrides drop.
+        let variants_of_file =
+            root.get("variant").and_then(Node::entries).unwrap_or_default().iter().map(|entry| &entry.node);
+        let of_file = variants_of_file.chain([&root]).filter_map(|table| Axis::read_all(table.get("sweep")).ok());
+        let mut declared: Vec<_> = of_file.flatten().collect();
         apply_overrides(&mut root, &of_study)?;
         let [mut set, mut set_of_study] =
             [(); 2].map(|()| Node { value: Value::Table(Vec::new()), place: root.place.clone() });
@@ -66,7 +71,7 @@ impl Study {
             (set_of_study.take("sweep"), STUDY_KEYS.map(|key| root.take(key)));
 
         let (shared, mut tables) = (Axis::read_all(sweep.as_ref())?, read_variants(all_variants, &root)?);
-        let mut declared = shared.clone();
+        declared.extend(shared.clone());
         for (_, table) in &tables {
             declared.extend(Axis::read_all(table.get("sweep"))?);
         }
@@ -85,7 +90,7 @@ impl Study {
             let (own, mut axes) = (table.take("sweep"), shared.clone());
             axes.retain(|axis| !axis.is_set_by(&table));
             for later in [own, set_sweep.clone()].into_iter().flatten() {
-                axes.retain(|axis| !axis.is_set_by(&later));
+                axes.retain(|axis| !axis.is_swept_by(&later));
                 for new in Axis::read_all(Some(&later))? {
                     axes.retain(|axis| !new.0.iter().any(|key| axis.has(&key.path)));
                     axes.push(new);
@@ -120,8 +125,14 @@ impl Study {
         point.sort_by_key(|own| {
             (own.key.matches('.').count(), !own.key.ends_with(".kind") && !own.key.ends_with(".model"))
         });
-        point.into_iter().for_each(|own| set_key(&mut root, &own.key, own.node.clone()));
+        point.iter().for_each(|own| set_key(&mut root, &own.key, own.node.clone()));
         apply_overrides(&mut root, &self.overrides)?;
+        // One from `--set` has just done that to keys that are still swept.
+        for own in point {
+            if own.key.split('.').try_fold(&root, Node::get).is_none() {
+                set_key(&mut root, &own.key, own.node.clone());
+            }
+        }
         apply_overrides(&mut root, &run.last_settings)?;
         Ok(root)
     }

@@ -1,5 +1,6 @@
 //! The axes of a `[sweep]` table.
 
+use super::merge::is_replaced_whole;
 use super::tree::{Entry, Node};
 use crate::refusal::Checked;
 
@@ -44,6 +45,16 @@ impl Axis {
                 axes.push(Self(keys));
             }
         }
+        for axis in &axes {
+            let point =
+                |place: usize| axis.0.iter().map(|key| key.values[place].to_toml().to_string()).collect::<Vec<_>>();
+            let mut seen = std::collections::HashSet::new();
+            if let Some(again) = (0..axis.length()).find(|&place| !seen.insert(point(place))) {
+                return Err(axis.0[0].values[again]
+                    .place
+                    .refuse("this is in the list already, and would count one run twice"));
+            }
+        }
         Ok(axes)
     }
 
@@ -55,15 +66,28 @@ impl Axis {
         self.0.iter().any(|key| key.path == path)
     }
 
-    /// Whether `settings` give one of its keys a value, or replace a table that it lies in with something else.
+    /// Whether `settings` give one of its keys a value, or replace what it lies in. Adding to a swept table is neither.
     pub fn is_set_by(&self, settings: &Node) -> bool {
-        let sets = |key: &SweptKey| {
-            key.path
-                .iter()
-                .try_fold(settings, |node, part| if node.entries().is_some() { node.get(part) } else { Some(node) })
-                .is_some()
+        self.is_met_in(settings, |path, is_key, table| {
+            is_replaced_whole(path) || (is_key && table.get("kind").or(table.get("model")).is_some())
+        })
+    }
+
+    /// Whether another `sweep` table lists or unsets one of its keys.
+    pub fn is_swept_by(&self, sweep: &Node) -> bool {
+        self.is_met_in(sweep, |_, _, _| false)
+    }
+
+    /// Whether the way to one of its keys meets anything but a table, or a table that `counts`.
+    fn is_met_in(&self, root: &Node, counts: impl Fn(&[String], bool, &Node) -> bool) -> bool {
+        let is_met = |SweptKey { path, .. }: &SweptKey| {
+            let along = |depth: usize| path[..depth].iter().try_fold(root, |node, part| node.get(part));
+            (0..=path.len()).any(|depth| {
+                along(depth)
+                    .is_some_and(|node| node.entries().is_none() || counts(&path[..depth], depth == path.len(), node))
+            })
         };
-        self.0.iter().any(sets)
+        self.0.iter().any(is_met)
     }
 }
 

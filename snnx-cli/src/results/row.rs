@@ -8,6 +8,7 @@ use toml::Value;
 use super::Record;
 use crate::experiment::{RunSpec, Study};
 use crate::refusal::Checked;
+use crate::runner::Damage;
 
 pub struct Row {
     pub record: Record,
@@ -15,6 +16,8 @@ pub struct Row {
     /// The swept keys but for the seed, with their values. It includes those that only other runs sweep, where set.
     pub swept: Vec<(String, Value)>,
     pub stage: Stage,
+    /// Empty without `[lesion]`.
+    pub damage: Vec<Damage>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -49,7 +52,7 @@ pub fn group_by<T, Key: Eq + std::hash::Hash>(items: impl Iterator<Item = T>, ke
 
 impl Row {
     pub fn new(study: &Study, run: &RunSpec, stage: Stage, record: Record) -> Checked<Self> {
-        Ok(Self { record, variant: run.variant.clone(), swept: study.swept_values(run)?, stage })
+        Ok(Self { record, variant: run.variant.clone(), swept: study.swept_values(run)?, stage, damage: Vec::new() })
     }
 
     /// Each split's figures at the epoch that counts.

@@ -9,7 +9,6 @@ use toml::Value;
 
 use super::{FORMAT_VERSION, Record, Row, Stage, group_by};
 use crate::experiment::{Net, Plan};
-use crate::runner::Damage;
 
 #[derive(Default)]
 struct Table(Vec<Column>);
@@ -32,14 +31,13 @@ impl Table {
     }
 }
 
-/// A row for each run.
-pub fn summary(rows: &[Row]) -> Result<Vec<u8>> {
-    let (mut table, runs) = (Table::default(), || rows.iter().map(|row| &row.record));
+/// Adds the columns that say which run each row is of.
+fn identify(table: &mut Table, rows: &[&Row]) {
     table
-        .column("run", runs().map(|run| run.name.as_str()))
+        .column("run", rows.iter().map(|row| row.record.name.as_str()))
         .column("variant", rows.iter().map(|row| row.variant.as_deref()))
-        .column("seed", runs().map(|run| run.seed as i64));
-    for key in Row::swept_keys(rows.iter()) {
+        .column("seed", rows.iter().map(|row| row.record.seed as i64));
+    for key in Row::swept_keys(rows.iter().copied()) {
         // Among numbers, an unset key is null.
         let values = || rows.iter().map(|row| row.value_of(key).filter(|value| value.as_bool() != Some(false)));
         let float = |value: &Value| value.as_float().or(value.as_integer().map(|number| number as f64));
@@ -53,6 +51,12 @@ pub fn summary(rows: &[Row]) -> Result<Vec<u8>> {
             _ => table.column(key, rows.iter().map(|row| row.text_of(key))),
         };
     }
+}
+
+/// A row for each run.
+pub fn summary(rows: &[Row]) -> Result<Vec<u8>> {
+    let (mut table, runs) = (Table::default(), || rows.iter().map(|row| &row.record));
+    identify(&mut table, &Vec::from_iter(rows));
     if rows.iter().any(|row| row.stage != Stage::Final) {
         let fold =
             |row: &Row| if let Stage::Candidate { fold, .. } = row.stage { fold.map(|fold| fold as i64) } else { None };
@@ -129,10 +133,10 @@ pub fn predictions(plan: &Plan, split: &str, samples: &[Sample], outcomes: &[Out
 }
 
 /// A row for each run, level of damage and mask.
-pub fn lesions(by_run: &[(String, Vec<Damage>)]) -> Result<Vec<u8>> {
-    let (mut table, masks) = (Table::default(), || by_run.iter().flat_map(|(_, masks)| masks));
+pub fn lesions(rows: &[Row]) -> Result<Vec<u8>> {
+    let (mut table, masks) = (Table::default(), || rows.iter().flat_map(|row| &row.damage));
+    identify(&mut table, &rows.iter().flat_map(|row| row.damage.iter().map(move |_| row)).collect::<Vec<_>>());
     table
-        .column("run", by_run.iter().flat_map(|(name, masks)| masks.iter().map(|_| name.as_str())))
         .column("lesion", masks().map(|mask| mask.kind))
         .column("share", masks().map(|mask| mask.share))
         .column("mask", masks().map(|mask| mask.mask as i64))

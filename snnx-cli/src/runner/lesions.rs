@@ -11,7 +11,7 @@ use snnx_core::train::{Report, Tensor};
 use super::naming::{ANSWERS, Namer};
 use super::training::final_split;
 use crate::experiment::{Lesion, Net, Plan};
-use crate::refusal::{Checked, Place};
+use crate::refusal::{Checked, Place, Refusal};
 
 /// The figures of one mask.
 pub struct Damage {
@@ -87,11 +87,17 @@ fn sites(plan: &Plan, lesion: &Lesion) -> Checked<[Vec<bool>; 2]> {
 
 pub fn check_lesion(plan: &Plan) -> Checked<()> {
     let Some(lesion) = &plan.lesion else { return Ok(()) };
-    lesion.naming.iter().try_for_each(|naming| Namer::new(naming, plan).map(drop)).and(sites(plan, lesion).map(drop))
+    let has_no_units = !sites(plan, lesion)?[1].contains(&true);
+    if has_no_units && lesion.levels.iter().any(|(kind, _)| *kind == "units") {
+        return Err(Refusal::new("`lesion.units` has no hidden population to remove units from")
+            .help("name some in `lesion.populations`"));
+    }
+    lesion.naming.iter().try_for_each(|naming| Namer::new(naming, plan).map(drop))
 }
 
 /// Each mask starts from the intact `parameters`. A unit that is removed loses all its weights.
-pub fn assess(plan: &Plan, lesion: &Lesion, parameters: &[Tensor]) -> Result<Vec<Damage>> {
+pub fn assess(plan: &Plan, parameters: &[Tensor]) -> Result<Vec<Damage>> {
+    let Some(lesion) = &plan.lesion else { return Ok(Vec::new()) };
     let ([projections, populations], bundles) = (sites(plan, lesion)?, bundles(&plan.net));
     let (namer, (split, samples)) =
         (lesion.naming.as_ref().map(|naming| Namer::new(naming, plan)).transpose()?, final_split(&plan.dataset));
