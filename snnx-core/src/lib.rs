@@ -10,6 +10,7 @@ pub mod model;
 pub mod random;
 pub mod rate;
 pub mod spiking;
+pub mod stochastic;
 pub mod train;
 
 pub use error::{Error, Result};

@@ -46,7 +46,7 @@ pub struct Inputs {
 }
 
 fn identity(batch: &Batch) -> (usize, Vec<usize>, Option<usize>) {
-    (batch.samples.as_ptr().addr(), batch.indices.to_vec(), batch.augment.map(|(_, epoch)| epoch))
+    (batch.samples.as_ptr().addr(), batch.indices.to_vec(), batch.augmenter.and(batch.epoch))
 }
 
 impl Inputs {

@@ -21,7 +21,13 @@ fn optimizer(method: Method) -> Optimizer {
 const SGD: Method = Method::Sgd { momentum: 0.5 };
 
 fn learners(gpu: &Gpu, case: &Case, dt: f64) -> (GpuLearner, HostLearner) {
-    let spec = TensorSpec { name: String::new(), is_list: false, optimizer: Some(optimizer(SGD)), range: (0.0, 0.0) };
+    let spec = TensorSpec {
+        name: String::new(),
+        is_list: false,
+        optimizer: Some(optimizer(SGD)),
+        range: (0.0, 0.0),
+        epochs: None,
+    };
     let state = State::new(case.parameters.clone(), &vec![spec; case.parameters.len()]);
     let on_gpu = GpuLearner::new(gpu.clone(), case.problem.clone(), dt, state.clone()).unwrap();
     (on_gpu, HostLearner::new(snnx_core::spiking::rule(case.problem.clone(), Some(dt)), state))

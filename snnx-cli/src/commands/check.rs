@@ -6,6 +6,7 @@ use indicatif::{HumanBytes, HumanCount};
 use snnx_core::model::{Configured, Setting};
 use snnx_core::rate;
 use snnx_core::spiking::{DelayKind, Network, Source};
+use snnx_core::stochastic::{Kind, Sampler};
 
 use super::run::Jobs;
 use super::{ExperimentArguments, columns, gradients, memory};
@@ -72,8 +73,15 @@ fn rate_tables(plan: &Plan, network: &rate::Network) -> [Rows; 2] {
         let row = populations.push_mut(vec![own.name.clone(), own.size.to_string()]);
         let units = |units: rate::Units| {
             [
-                format!("{:?}", units.activation).to_lowercase(),
-                learned(plan, |tensor| (units.bias..units.bias + 2).contains(&tensor)),
+                match units.kind {
+                    None => format!("{:?}", units.activation).to_lowercase(),
+                    Some(Kind::Binary) => "binary".into(),
+                    Some(Kind::OneHot) => "binary, one-hot".into(),
+                    Some(Kind::Diffusion { gain, noise }) => format!("diffusion (gain {gain}, noise {noise})"),
+                },
+                learned(plan, |tensor| {
+                    tensor >= units.bias && plan.settings.tensors[tensor].name.split('.').next() == Some(&own.name)
+                }),
             ]
         };
         row.extend(own.units.into_iter().flat_map(units));
@@ -125,7 +133,15 @@ fn spiking_tables(plan: &Plan, network: &Network) -> [Rows; 2] {
 fn describe(plan: &Plan, runs: &str) -> String {
     let ([populations, mut projections], trial) = match &plan.net {
         Net::Rate(problem) => {
-            (rate_tables(plan, &problem.network), format!("{} ticks of {} intervals", problem.ticks, problem.dt))
+            let trial = match problem.scheme().map(|scheme| &scheme.sampler) {
+                None => format!("{} ticks of {} intervals", problem.ticks, problem.dt),
+                Some(Sampler::Exact) => "all states are listed".into(),
+                Some(Sampler::Anneal { temperatures, .. }) => format!("annealed in {} sweeps", temperatures.len()),
+                Some(Sampler::Temper { temperatures, .. }) => {
+                    format!("tempered at {} temperatures", temperatures.len())
+                }
+            };
+            (rate_tables(plan, &problem.network), trial)
         }
         Net::Spiking(problem, dt) => {
             let clock = dt.map_or("exact spike times".into(), |dt| format!("steps of {dt} ms"));

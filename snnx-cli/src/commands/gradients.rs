@@ -7,12 +7,14 @@ use snnx_core::data::{Batch, Sample};
 use snnx_core::random::stream;
 use snnx_core::rate::Method;
 use snnx_core::spiking::{Problem, Source};
+use snnx_core::stochastic::{Learning, Sampler, enumeration_work};
 use snnx_core::train::finite_differences::{Centre, TOLERANCE, Verdict};
 
 use super::columns;
 use crate::experiment::{Net, Plan};
 
 const SETTLING_TICKS: usize = 5_000;
+const MAX_ENUMERATION: f64 = 1e8;
 const MAX_SAMPLES: usize = 8;
 /// The fewest and the most entries of a tensor to check.
 const ENTRIES: (usize, usize) = (3, 64);
@@ -23,7 +25,10 @@ const MAX_TOTAL_WORK: usize = 4_000_000;
 /// The report, and what is wrong if anything is.
 pub fn check(plan: &Plan) -> Result<(String, Option<String>)> {
     let (mut net, samples, mut notes) = (plan.net.without_aids(), &plan.dataset.train, Vec::new());
-    let method = prepare(&mut net);
+    let method = match prepare(&mut net, samples) {
+        Ok(method) => method,
+        Err(cause) => return Ok((String::new(), Some(cause.into()))),
+    };
     if matches!(&net, Net::Spiking(problem, _) if problem.loss.measure() == snnx_core::spiking::Measure::Count) {
         return Ok((String::new(), Some("a count of spikes has no gradient to check".into())));
     }
@@ -39,7 +44,15 @@ pub fn check(plan: &Plan) -> Result<(String, Option<String>)> {
     let count = (1..=MAX_SAMPLES.min(samples.len())).rfind(|&count| work(count) <= MAX_WORK).unwrap_or(1);
     let indices: Vec<usize> = (0..count).collect();
     let batch = Batch::plain(samples, &indices);
-    let centre = Centre::new(&mut *net.rule(), &plan.first_parameters, &batch)?;
+    let mut centre = Centre::new(&mut *net.rule(), &plan.first_parameters, &batch)?;
+    // A step in one entry of a mirrored tensor moves the weight by half as much.
+    let projections = net.stochastic().into_iter().flat_map(|problem| &problem.network.projections);
+    centre
+        .gradients
+        .iter_mut()
+        .zip(projections)
+        .filter(|(_, own)| own.is_mirrored())
+        .for_each(|(gradient, _)| *gradient /= 2.0);
     super::trace::check_finite(&centre.report, &centre.gradients)?;
 
     let learned: Vec<_> =
@@ -102,8 +115,8 @@ pub fn check(plan: &Plan) -> Result<(String, Option<String>)> {
 }
 
 /// Turns a rule that only approximates a gradient into the one that has it, and says how the check goes.
-fn prepare(net: &mut Net) -> &'static str {
-    match net {
+fn prepare(net: &mut Net, samples: &[Sample]) -> Result<&'static str, &'static str> {
+    Ok(match net {
         Net::Spiking(problem, dt) => {
             let was_bptt = problem.surrogate.take().is_some();
             (problem.cells, *dt) = (problem.systems.iter().map(snnx_core::model::Cell::new).collect(), None);
@@ -114,12 +127,24 @@ fn prepare(net: &mut Net) -> &'static str {
             }
         }
         Net::Rate(problem) if problem.method == Method::Bptt => "on",
+        Net::Rate(problem) if problem.scheme().is_some() => {
+            let work = enumeration_work(problem, samples, &[]);
+            let Method::Stochastic(scheme) = &mut problem.method else { unreachable!("it has a scheme") };
+            if scheme.stack.is_some() || work > MAX_ENUMERATION || !scheme.has_states {
+                return Err(
+                    "a gradient can be checked only where all states can be listed, with no stack and no grey targets",
+                );
+            }
+            (scheme.learning, scheme.sampler, scheme.flips, scheme.scores_gain) =
+                (Learning::Hebbian, Sampler::Exact, [0.0; 2], true);
+            "for exact contrastive Hebbian learning and the information gain, on"
+        }
         Net::Rate(problem) => {
             let was_exact = std::mem::replace(&mut problem.method, Method::AlmeidaPineda) == Method::AlmeidaPineda;
             (problem.settled, problem.ticks) = (1e-14, problem.ticks.max(SETTLING_TICKS));
             if was_exact { "fully settled, on" } else { "for Almeida-Pineda (this rule only approximates it), on" }
         }
-    }
+    })
 }
 
 /// The entry with the largest gradient, and others at random.

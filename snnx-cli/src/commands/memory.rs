@@ -22,7 +22,7 @@ pub fn estimate(plan: &Plan) -> f64 {
         Net::Spiking(problem, dt) => spiking(plan, problem, *dt),
         Net::Rate(problem) => {
             let units: usize = problem.network.populations.iter().map(|population| population.size).sum();
-            let states = if problem.method.settles() { 12 } else { problem.ticks + 1 };
+            let states = if problem.method != snnx_core::rate::Method::Bptt { 12 } else { problem.ticks + 1 };
             (16 * states * units * plan.settings.batch_size
                 + 70 * plan.first_parameters.iter().map(|tensor| tensor.len()).sum::<usize>()) as f64
         }

@@ -18,6 +18,22 @@ const UNIT: &str = "    net' = (I + bias - net) / tau, and a = f(net)
     tau        1        intervals  dt to 1e6
 ";
 
+const STOCHASTIC_UNITS: [&str; 2] = [
+    "binary (stochastic unit, built in)
+    P(s = 1) = 1 / (1 + exp(-(I + bias)))
+    with one_hot = true, one unit of the population is on, by the softmax of I + bias
+    parameter  default  range
+    bias       0        -1e9 to 1e9
+",
+    "diffusion (stochastic unit, built in)
+    da = (I + bias - ln((1 + a) / (1 - a)) / gain) dt + noise dW
+    parameter  default  range
+    bias       0        -1e9 to 1e9
+    gain       1        0.1 to 100
+    noise      0.3      0.01 to 10
+",
+];
+
 #[derive(Args)]
 pub struct Arguments {
     /// An experiment whose plugins are listed too
@@ -42,7 +58,15 @@ pub fn execute(arguments: &Arguments) -> Result<String> {
     arguments.plugin.iter().try_for_each(|path| plugins.load(path)).map_err(Refusal::new)?;
     let units = [("logistic", "1 / (1 + exp(-x))"), ("tanh", "tanh(x)")]
         .map(|(name, function)| format!("{name} (rate unit, built in)\n    f(x) = {function}\n{UNIT}"));
-    Ok(plugins.catalogue.models().iter().map(|model| describe(model)).chain(units).collect::<Vec<_>>().join("\n"))
+    Ok(plugins
+        .catalogue
+        .models()
+        .iter()
+        .map(|model| describe(model))
+        .chain(units)
+        .chain(STOCHASTIC_UNITS.map(String::from))
+        .collect::<Vec<_>>()
+        .join("\n"))
 }
 
 fn describe(model: &Model) -> String {

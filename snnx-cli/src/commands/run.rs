@@ -13,6 +13,7 @@ use crate::results::{METRICS, Record, Row, RunFolder, Stage, tables, write_whole
 use crate::runner::{self, Device, Job};
 
 const LESIONS: &str = "lesions.parquet";
+const RECALL: &str = "recall.parquet";
 
 #[derive(Args)]
 pub struct Arguments {
@@ -63,9 +64,11 @@ pub fn execute(arguments: &Arguments, output: &mut String) -> Result<()> {
     let mut keep = |job: &Job, stage, outcome: Result<Record, String>| -> Result<()> {
         let Ok(record) = outcome.map_err(|cause| failures.push((job.name.clone(), cause))) else { return Ok(()) };
         let row = rows.push_mut(Row::new(&study, &job.run, stage, record)?);
-        if job.has_lesion && stage == Stage::Final {
+        if job.is_assessed && stage == Stage::Final {
             let plan = study.plan(&job.run)?;
-            row.damage = runner::assess(&plan, &RunFolder::open(&out, &row.record.name)?.best_parameters(&plan)?)?;
+            let parameters = RunFolder::open(&out, &row.record.name)?.best_parameters(&plan)?;
+            (row.damage, row.recall) =
+                (runner::assess(&plan, &parameters)?, runner::assess_recall(&plan, &parameters)?);
         }
         Ok(())
     };
@@ -90,11 +93,16 @@ pub fn execute(arguments: &Arguments, output: &mut String) -> Result<()> {
     if !rows.is_empty() {
         write_whole(&out.join("summary.parquet"), &tables::summary(&rows)?)?;
         write_whole(&out.join(METRICS), &tables::metrics(&rows.iter().map(|row| &row.record).collect::<Vec<_>>())?)?;
-        if rows.iter().any(|row| !row.damage.is_empty()) {
-            write_whole(&out.join(LESIONS), &tables::lesions(&rows)?)?;
-        } else {
-            // That of an earlier command would pass for this one's.
-            _ = std::fs::remove_file(out.join(LESIONS));
+        let (has_damage, has_recall) =
+            (rows.iter().any(|row| !row.damage.is_empty()), rows.iter().any(|row| !row.recall.is_empty()));
+        for (name, table) in
+            [(LESIONS, has_damage.then(|| tables::lesions(&rows))), (RECALL, has_recall.then(|| tables::recall(&rows)))]
+        {
+            match table {
+                Some(table) => write_whole(&out.join(name), &table?)?,
+                // That of an earlier command would pass for this one's.
+                None => _ = std::fs::remove_file(out.join(name)),
+            }
         }
         figures::draw_all(&rows, &out.join("figures"))?;
         say!("results are in {}", out.display());

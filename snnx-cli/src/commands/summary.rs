@@ -1,7 +1,7 @@
 //! The tables that `snnx run` prints.
 
 use super::columns;
-use crate::results::{Row, Stage};
+use crate::results::{Row, Spread, Stage, group_by};
 use crate::runner::Damage;
 
 pub fn describe(rows: &[Row]) -> String {
@@ -12,10 +12,11 @@ pub fn describe(rows: &[Row]) -> String {
         _ => vec![format!("Candidates\n{}", means(&candidates)), format!("Selected\n{}", means(&finals))],
     };
     parts.extend(finals.iter().any(|row| !row.damage.is_empty()).then(|| damage(&finals)));
+    parts.extend(finals.iter().any(|row| !row.recall.is_empty()).then(|| recall(&finals)));
     parts.join("\n")
 }
 
-fn single(Row { record, .. }: &Row) -> String {
+fn single(row @ Row { record, .. }: &Row) -> String {
     let mut cells = vec![
         ("run", record.name.clone()),
         ("parameters", record.parameters.to_string()),
@@ -26,23 +27,40 @@ fn single(Row { record, .. }: &Row) -> String {
     cells.extend(
         record.best().into_iter().filter_map(|(split, pass)| Some((split, format!("{:.2}%", 100.0 * pass?.accuracy)))),
     );
+    cells.extend(record.information_gain.map(|_| ("information gain", information_gain(&[row]))));
     let (heads, values) = cells.into_iter().map(|(head, value)| (head.to_string(), value)).unzip();
     columns(&[heads, values])
 }
 
 fn mean(values: &[f64]) -> f64 {
-    values.iter().sum::<f64>() / values.len() as f64
+    Spread::of(values.iter().copied()).map_or(f64::NAN, |spread| spread.mean)
 }
 
-/// The mean and the sample's standard deviation, in percent.
+/// The mean and the standard deviation, in percent.
 fn percent(values: &[f64]) -> String {
-    let spread =
-        (values.iter().map(|value| (value - mean(values)).powi(2)).sum::<f64>() / (values.len() as f64 - 1.0)).sqrt();
-    match values {
-        [] => String::new(),
-        [value] => format!("{:.2}%", 100.0 * value),
-        _ => format!("{:.2}% ± {:.2}", 100.0 * mean(values), 100.0 * spread),
+    match Spread::of(values.iter().map(|value| 100.0 * value)) {
+        None => String::new(),
+        Some(Spread { mean, count: 1, .. }) => format!("{mean:.2}%"),
+        Some(Spread { mean, deviation, .. }) => format!("{mean:.2}% ± {deviation:.2}"),
     }
+}
+
+fn information_gain(group: &[&Row]) -> String {
+    let gains = || group.iter().filter_map(|row| row.record.information_gain);
+    let Some(Spread { mean, deviation, count }) = Spread::of(gains().map(|gain| gain.total)) else {
+        return String::new();
+    };
+    let spread = if count > 1 { format!(" ± {deviation:.3}") } else { String::new() };
+    format!("{mean:.3}{spread} ({})", if gains().all(|gain| gain.is_exact) { "exact" } else { "estimated" })
+}
+
+/// How many runs got every training pattern right in some epoch, and the median of the first such.
+fn solved(group: &[&Row]) -> String {
+    let mut epochs = Vec::from_iter(group.iter().filter_map(|row| row.record.solved_epoch()));
+    epochs.sort_unstable();
+    let median = epochs.get(group.len() / 2).map(|upper| (epochs[(group.len() - 1) / 2] + upper) as f64 / 2.0);
+    let median = median.map_or(String::new(), |median| format!(", median epoch {median}"));
+    if epochs.is_empty() { String::new() } else { format!("{}{median}", epochs.len()) }
 }
 
 /// Drops the columns that have nothing below their head.
@@ -71,7 +89,10 @@ fn settings<'a>(rows: &[&'a Row]) -> (Vec<String>, impl Fn(&Row) -> Vec<String> 
 /// A line for each variant and setting, over its seeds and folds.
 fn means(rows: &[&Row]) -> String {
     let (mut heads, cells) = settings(rows);
-    heads.extend(["runs", "parameters", "seconds", "train", "validation", "test"].map(String::from));
+    heads.extend(
+        ["runs", "parameters", "seconds", "train", "validation", "test", "solved", "information gain"]
+            .map(String::from),
+    );
     let line = |group: Vec<&Row>| {
         let average = |figure: fn(&Row) -> f64| mean(&group.iter().map(|row| figure(row)).collect::<Vec<_>>());
         let (parameters, seconds) =
@@ -83,6 +104,7 @@ fn means(rows: &[&Row]) -> String {
             cells(group[0]),
             vec![group.len().to_string(), format!("{parameters:.0}"), format!("{seconds:.1}")],
             (0..3).map(accuracies).collect(),
+            vec![solved(&group), information_gain(&group)],
         ]
         .concat()
     };
@@ -98,7 +120,7 @@ fn damage(rows: &[&Row]) -> String {
     let mut lines = vec![heads];
     for group in Row::groups(rows.iter().copied()) {
         let masks = group.iter().flat_map(|row| &row.damage);
-        for level in crate::results::group_by(masks, |mask| (mask.kind, mask.share.to_bits())) {
+        for level in group_by(masks, |mask| (mask.kind, mask.share.to_bits())) {
             let share = |figure: &dyn Fn(&Damage) -> Option<f64>| {
                 let values: Option<Vec<_>> = level.iter().map(|mask| figure(mask)).collect();
                 values.map_or(String::new(), |values| percent(&[mean(&values)]))
@@ -112,6 +134,24 @@ fn damage(rows: &[&Row]) -> String {
                 (0..naming.map_or(0, |kinds| kinds.len())).map(|kind| share(&|mask| Some(mask.naming?[kind].1))),
             );
             lines.push(line);
+        }
+    }
+    table(lines)
+}
+
+/// A line for each variant, setting and group of subjects, over its seeds.
+fn recall(rows: &[&Row]) -> String {
+    let (mut heads, cells) = settings(rows);
+    let eases = group_by(rows.iter().flat_map(|row| &row.recall).map(|own| &own.ease), |&ease| ease);
+    heads.extend(std::iter::once("recall".into()).chain(eases.iter().map(|eases| eases[0].clone())));
+    let mut lines = vec![heads];
+    for group in Row::groups(rows.iter().copied()) {
+        for subjects in group_by(group.iter().flat_map(|row| &row.recall).filter(|own| !own.is_human), |own| &own.group)
+        {
+            let share = |ease: &Vec<&String>| {
+                percent(&Vec::from_iter(subjects.iter().filter(|own| own.ease == *ease[0]).map(|own| own.probability)))
+            };
+            lines.push([cells(group[0]), vec![subjects[0].group.clone()], eases.iter().map(share).collect()].concat());
         }
     }
     table(lines)

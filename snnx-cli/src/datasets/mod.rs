@@ -10,8 +10,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use snnx_core::data::{Bins, Dataset, MAX_CHANNELS, Pool, Sample, Spikes, semantic, sequence, tasks, yin_yang};
+use snnx_core::data::{
+    Bins, Dataset, MAX_CHANNELS, Pool, Sample, Spikes, distributions, semantic, sequence, set_odds, tasks, yin_yang,
+};
 
+pub use self::tables::read_named_rows;
 use crate::experiment::{DataSource, DatasetSpec, MAX_CLASSES, Sources, Validation};
 use crate::refusal::Checked;
 
@@ -23,6 +26,8 @@ pub struct Needs {
     pub outputs: Option<usize>,
     pub duration: f64,
     pub dt: Option<f64>,
+    /// Whether patterns need their odds, and then the width of the bins if their targets are continuous.
+    pub odds: Option<Option<f64>>,
 }
 
 pub struct Loaded {
@@ -89,6 +94,9 @@ pub fn load(spec: DatasetSpec, needs: &Needs, sources: &Sources) -> Checked<Load
         DataSource::FamilyTrees => tasks::family_trees(),
         DataSource::Trajectory(lobes) => tasks::trajectory(*lobes, dt, (needs.duration / dt).round() as usize),
         DataSource::Semantic => semantic::dataset(spec.seed),
+        DataSource::Peaks => distributions::peaks(),
+        DataSource::BarsAndStripes(side) => distributions::bars_and_stripes(*side),
+        DataSource::Associations => distributions::associations(spec.seed),
         DataSource::Inline(splits) => join(&spec, (**splits).clone())?,
         DataSource::Files(files) => {
             let read = |file: &Option<_>, heads: &[String]| {
@@ -111,6 +119,11 @@ pub fn load(spec: DatasetSpec, needs: &Needs, sources: &Sources) -> Checked<Load
     hold_out(&spec, &mut dataset)?;
     let bins = encoding::apply(spec.encoding, needs.is_rate, &mut dataset, &mut notes)
         .map_err(|(cause, help)| spec.place.refuse(cause).help(help))?;
+    if let Some(bin) = needs.odds {
+        [&mut dataset.train, &mut dataset.validation, &mut dataset.test]
+            .into_iter()
+            .for_each(|split| set_odds(split, bin));
+    }
     let cut_off = if needs.is_rate { 0.0 } else { share_after(&dataset, needs.duration) };
     Ok(Loaded { dataset: dataset.into(), contents, bins, cut_off, notes })
 }

@@ -75,6 +75,16 @@ pub fn read_text(text: &str) -> Result<Table> {
     Ok(table)
 }
 
+/// Each cell of a text table with its row's name and its column's head.
+pub fn read_named_rows(path: &std::path::Path) -> Result<Vec<(String, String, f64)>> {
+    let Table { columns, names, .. } = read_text(&std::fs::read_to_string(path)?)?;
+    ensure!(!names.is_empty() && !columns.is_empty(), "it has no rows with a name and numbers");
+    let cells = |(head, numbers): (String, Vec<f64>)| {
+        names.iter().zip(numbers).map(move |(name, cell)| (name.clone(), head.clone(), cell))
+    };
+    Ok(columns.into_iter().flat_map(cells).collect())
+}
+
 pub fn read_parquet(bytes: &[u8]) -> Result<Table> {
     let frame = ParquetReader::new(std::io::Cursor::new(bytes)).finish()?;
     let mut table =
@@ -172,11 +182,8 @@ pub fn patterns(mut table: Table, order: &[String], targets: Option<&[String]>, 
         };
         let probability = probabilities.map_or(1.0, |numbers| numbers[row]);
         ensure!((0.0..=1.0).contains(&probability), "{place}: a probability is a number from 0 to 1");
-        let pattern = Pattern {
-            name: table.names.get(row).cloned().unwrap_or_default(),
-            probability,
-            events: pools.iter().enumerate().map(event).collect(),
-        };
+        let (name, events) = (table.names.get(row).cloned().unwrap_or_default(), pools.iter().enumerate().map(event));
+        let pattern = Pattern { probability, ..Pattern::new(name, events.collect()) };
         let speaker = whole(speakers, "speaker", u32::MAX as usize)?.map(|speaker| speaker as u32);
         split
             .samples

@@ -40,6 +40,9 @@ pub enum DataSource {
     /// With one lobe or two.
     Trajectory(usize),
     Semantic,
+    Peaks,
+    BarsAndStripes(usize),
+    Associations,
     /// The training, validation and test splits, here and for files.
     Inline(Box<[Split; 3]>),
     Files([Option<DataFile>; 3]),
@@ -73,7 +76,7 @@ pub enum Validation {
 
 impl DatasetSpec {
     pub(super) fn read(section: &Section, is_rate: bool) -> Checked<Self> {
-        let kinds: [(_, &[_]); 10] = [
+        let kinds: [(_, &[_]); 13] = [
             ("inline", &["train", "channels", "classes"]),
             ("files", &["train", "channels", "classes", "targets"]),
             ("sequence", &[]),
@@ -84,6 +87,9 @@ impl DatasetSpec {
             ("figure-eight", &[]),
             ("circle", &[]),
             ("semantic", &[]),
+            ("peaks", &[]),
+            ("bars-and-stripes", &["size"]),
+            ("associations", &[]),
         ];
         let kind = section.kind("dataset kind", &kinds, &["test", "validation", "encoding", "seed"], None)?;
         // The plan notes the sizes that result, declared or not, as what decides the numbers.
@@ -119,6 +125,9 @@ impl DatasetSpec {
             "family-trees" => DataSource::FamilyTrees,
             "figure-eight" => DataSource::Trajectory(2),
             "circle" => DataSource::Trajectory(1),
+            "peaks" => DataSource::Peaks,
+            "bars-and-stripes" => DataSource::BarsAndStripes(section.integer_or("size", 2..=12, 3)? as usize),
+            "associations" => DataSource::Associations,
             _ => DataSource::Semantic,
         };
         let has_test = section.written("test").is_none_or(|test| !test.is_unset());

@@ -104,7 +104,7 @@ fn read_pattern(section: &Section, node: &Node, split: &mut Split) -> Checked<Pa
         .transpose()?;
     let probability =
         node.get("probability").map_or(Ok(1.0), |node| Bound::Between(0.0, 1.0).read(node, "a probability"))?;
-    Ok(Pattern { name: name.unwrap_or_default().into(), probability, events })
+    Ok(Pattern { probability, ..Pattern::new(name.unwrap_or_default(), events) })
 }
 
 pub fn read_window(node: &Node) -> Checked<[f64; 2]> {

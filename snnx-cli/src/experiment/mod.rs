@@ -15,11 +15,14 @@ mod populations;
 mod projections;
 mod rate;
 mod rate_plan;
+mod recall;
 mod resolved;
 mod section;
 mod select;
 mod sources;
 mod spiking_plan;
+mod stochastic;
+mod stochastic_plan;
 mod study;
 mod sweep;
 mod training;
@@ -35,6 +38,7 @@ pub use lesion::{Lesion, Naming};
 pub use plan::{Net, Plan};
 pub use projections::DELAY_KINDS;
 pub use rate::UNIT_MODELS;
+pub use recall::{BASE_RATE, Recalled};
 pub use select::winners;
 use snnx_core::spiking::grid::MAX_STEPS;
 use snnx_core::train::Settings;
@@ -45,6 +49,7 @@ use self::bound::Bound;
 use self::network::NetworkSpec;
 use self::plan::Clock;
 use self::rate::RateSpec;
+use self::recall::RecallSpec;
 use self::resolved::Resolved;
 use self::section::Section;
 use self::training::{SpikingTraining, read_rule, read_settings};
@@ -65,8 +70,17 @@ struct Experiment {
     settings: Settings,
     clip: Option<f64>,
     lesion: Option<Lesion>,
+    recall: Option<RecallSpec>,
     plugins: Arc<Plugins>,
     resolved: Resolved,
+}
+
+/// What a network's populations are made of.
+#[derive(Clone, Copy, PartialEq)]
+enum Family {
+    Spiking,
+    Rate,
+    Stochastic,
 }
 
 enum NetSpec {
@@ -89,17 +103,25 @@ impl Experiment {
             "train",
             "optimizer",
             "lesion",
+            "recall",
         ];
         top.allow(&[&["title", "seed", "plugins"], &tables[..], &study::STUDY_KEYS].concat())?;
         let title = top.label("title")?;
         let seed = top.integer_or("seed", 0..=i64::MAX as u64, 1)?;
-        let (plugins, is_rate) = (load_plugins(&top, sources)?, has_rate_units(root));
+        let (plugins, family) = (load_plugins(&top, sources)?, family_of(root));
+        let is_rate = family != Family::Spiking;
         let dataset_table = top.required_table("dataset")?;
         let dataset = DatasetSpec::read(&dataset_table, is_rate)?;
 
-        let simulation = top.required_table("simulation")?;
+        let is_stochastic = family == Family::Stochastic;
+        let simulation = if is_stochastic { top.table("simulation") } else { top.required_table("simulation") }?;
         simulation.allow(&["duration", "dt"])?;
-        let duration = simulation.required_number("duration", Bound::Between(1e-3, MAX_DURATION))?;
+        let bound = Bound::Between(1e-3, MAX_DURATION);
+        let duration = if is_stochastic {
+            simulation.number_or("duration", bound, 1.0)
+        } else {
+            simulation.required_number("duration", bound)
+        }?;
         let dt = if is_rate {
             Some(simulation.number_or("dt", Bound::Between(1e-6, 1e6), DEFAULT_TICK)?)
         } else {
@@ -122,30 +144,39 @@ impl Experiment {
         };
 
         let network = (!is_rate).then(|| NetworkSpec::read(&top, duration, &plugins.catalogue)).transpose()?;
-        let augmentation = training::read_augmentation(&top.table("augmentation")?)?;
+        let augmentation = training::read_augmentation(&top.table("augmentation")?, family)?;
         let loss = (!is_rate).then(|| training::read_loss(&top.required_table("loss")?)).transpose()?;
         let train = top.required_table("train")?;
-        let rule = read_rule(&train, is_rate)?;
+        let rule = read_rule(&train, family)?;
         let settings = read_settings(&train, seed, augmentation)?;
         let net = match network.zip(loss) {
             Some((network, loss)) => NetSpec::Spiking(network, SpikingTraining::read(&train, rule, loss, dt)?),
-            None => NetSpec::Rate(RateSpec::read(&top, rule, dt.unwrap_or(DEFAULT_TICK))?),
+            None => NetSpec::Rate(RateSpec::read(&top, family, rule, dt.unwrap_or(DEFAULT_TICK))?),
         };
         let clip = train.number("clip", Bound::Positive)?;
         let unnamed = Resolved::default();
-        let lesion = Section::root(root, file, &unnamed)
-            .optional_table("lesion")?
-            .map(|table| Lesion::read(&table))
-            .transpose()?;
-        root.get("lesion").into_iter().for_each(|table| top.show("lesion", table.to_toml()));
-        Ok(Self { title, dataset, clock, net, settings, clip, lesion, plugins, resolved })
+        let evaluation = |key: &str| {
+            root.get(key).into_iter().for_each(|table| top.show(key, table.to_toml()));
+            top.noting_in(&unnamed).optional_table(key)
+        };
+        let lesion = evaluation("lesion")?.as_ref().map(Lesion::read).transpose()?;
+        let recall = evaluation("recall")?.as_ref().map(RecallSpec::read).transpose()?;
+        if let Some(Ok(Some(human))) = evaluation("recall")?.map(|table| table.path("human")) {
+            resolved.show(&["recall".into()], "human", human.to_string_lossy().as_ref().into());
+        }
+        Ok(Self { title, dataset, clock, net, settings, clip, lesion, recall, plugins, resolved })
     }
 }
 
-fn has_rate_units(root: &Node) -> bool {
+/// That of the first population with rate units, if there is one.
+fn family_of(root: &Node) -> Family {
     let mut populations = root.get("population").and_then(Node::entries).unwrap_or_default().iter();
-    let model = |population: &Node| population.get("neuron")?.get("model")?.text().map(String::from);
-    populations.any(|entry| model(&entry.node).is_some_and(|model| UNIT_MODELS.iter().any(|(name, _)| *name == model)))
+    let family = |population: &Node| {
+        let model = population.get("neuron")?.get("model")?.text()?;
+        let place = UNIT_MODELS.iter().position(|(name, _)| *name == model)?;
+        Some(if place < rate::DETERMINISTIC_MODELS { Family::Rate } else { Family::Stochastic })
+    };
+    populations.find_map(|entry| family(&entry.node)).unwrap_or(Family::Spiking)
 }
 
 impl Study {

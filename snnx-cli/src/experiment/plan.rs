@@ -10,6 +10,8 @@ use snnx_core::{rate, spiking};
 
 use super::lesion::Lesion;
 use super::network::TensorSource;
+use super::rate::RateSpec;
+use super::recall::RecallSpec;
 use super::resolved::Resolved;
 use super::values::Extent;
 use super::{Experiment, NetSpec, Sources, rate_plan, spiking_plan};
@@ -27,6 +29,7 @@ pub struct Plan {
     pub clip: Option<f64>,
     pub first_parameters: Vec<Tensor>,
     pub lesion: Option<Lesion>,
+    pub recall: Option<RecallSpec>,
     /// An experiment file with every setting written out.
     pub resolved: String,
     /// What the user should know before it runs.
@@ -66,7 +69,7 @@ impl Draft {
         let TensorSource { kind, values, optimizer, range } = source;
         let (name, is_list) = (format!("{owner}.{kind}"), matches!(extent, Extent::Neurons(_)));
         let tensor = values.draw(extent, *range, stream(self.settings.seed, &name, &[]))?;
-        self.settings.tensors.push(TensorSpec { name, is_list, optimizer: *optimizer, range: *range });
+        self.settings.tensors.push(TensorSpec { name, is_list, optimizer: *optimizer, range: *range, epochs: None });
         self.contents.extend(values.contents());
         Ok(self.tensors.push_mut(tensor))
     }
@@ -74,13 +77,21 @@ impl Draft {
 
 impl Plan {
     pub(super) fn new(experiment: Experiment, label: &str, sources: &Sources) -> Checked<Self> {
-        let Experiment { title, dataset, clock, net, mut settings, clip, lesion, plugins, resolved } = experiment;
+        let Experiment { title, dataset, clock, net, mut settings, clip, lesion, recall, plugins, resolved } =
+            experiment;
         let outputs = if let NetSpec::Rate(spec) = &net {
             spec.populations.iter().find(|own| own.name == "output").and_then(|own| own.size)
         } else {
             None
         };
+        let odds = match &net {
+            NetSpec::Rate(RateSpec { stochastic: Some(own), populations, .. }) => {
+                Some(populations[0].units.kind.filter(|kind| kind.is_continuous()).map(|_| own.bin))
+            }
+            _ => None,
+        };
         let needs = datasets::Needs {
+            odds,
             is_rate: matches!(net, NetSpec::Rate(_)),
             outputs,
             duration: clock.duration,
@@ -108,10 +119,23 @@ impl Plan {
         if (settings.augmentation.blend.is_some() || settings.augmentation.shift > 0) && loaded.dataset.channels == 0 {
             return Err(clock.data_place.refuse("`[augmentation]` works on spikes, and these data are values"));
         }
+        recall.iter().try_for_each(|spec| spec.task(&net, &loaded.dataset).map(drop))?;
         contents.extend(&plugins.contents);
         let name = format!("{label}seed{}-{}", settings.seed, resolved.identity(&contents));
         let (dataset, resolved) = (loaded.dataset.clone(), resolved.to_toml());
-        Ok(Self { title, name, dataset, net, settings, clip, first_parameters: tensors, lesion, resolved, notes })
+        Ok(Self {
+            title,
+            name,
+            dataset,
+            net,
+            settings,
+            clip,
+            first_parameters: tensors,
+            lesion,
+            recall,
+            resolved,
+            notes,
+        })
     }
 
     /// The learned tensors, each with its number, the name of its projection or population, and its name there.
@@ -164,6 +188,10 @@ impl Net {
                 ..problem
             }),
         }
+    }
+
+    pub fn stochastic(&self) -> Option<&rate::Problem> {
+        if let Self::Rate(problem) = self { problem.scheme().map(|_| problem) } else { None }
     }
 
     /// Each population's name, and whether it fires.

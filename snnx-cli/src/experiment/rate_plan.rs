@@ -1,11 +1,12 @@
 //! A rate network joined with its data.
 
 use snnx_core::data::{Dataset, Role};
-use snnx_core::rate::{Activation, Averaging, LossKind, Method, Network, Population, Problem, Projection, Units};
+use snnx_core::rate::{Activation, Averaging, LossKind, Method, Network, Population, Problem, Projection};
 
 use super::checks::MAX_SYNAPSES;
 use super::plan::{Clock, Draft};
 use super::rate::RateSpec;
+use super::stochastic_plan;
 use super::values::Extent;
 use crate::refusal::{Checked, Place};
 
@@ -18,7 +19,7 @@ pub fn plan(spec: &RateSpec, clock: &Clock, draft: &mut Draft) -> Checked<Proble
     let mut sizes: Vec<_> = dataset.pools.iter().map(|pool| (&pool.name[..], pool.size)).collect();
     sizes.extend((dataset.classes > 0).then_some(("output", dataset.classes)));
     let mut populations = Vec::new();
-    for (index, own) in spec.populations.iter().enumerate() {
+    for own in &spec.populations {
         let given = sizes.iter().find(|(name, _)| *name == own.name).map(|(_, size)| *size);
         let size = match (own.size, given) {
             (Some(size), Some(given)) if size != given => {
@@ -34,8 +35,7 @@ pub fn plan(spec: &RateSpec, clock: &Clock, draft: &mut Draft) -> Checked<Proble
         };
         draft.resolved.show(&["population".into(), own.name.clone()], "size", (size as i64).into());
         draft.resolved.decide(&["population".into(), own.name.clone()], "size", (size as i64).into());
-        let units = Units { bias: spec.projections.len() + 2 * index, ..own.units };
-        populations.push(Population { name: own.name.clone(), size, units: Some(units) });
+        populations.push(Population { name: own.name.clone(), size, units: Some(own.units) });
     }
     populations.extend(sizes.iter().find(|(name, _)| *name == "input").map(|&(name, size)| Population {
         name: name.into(),
@@ -54,10 +54,21 @@ pub fn plan(spec: &RateSpec, clock: &Clock, draft: &mut Draft) -> Checked<Proble
 
     let mut network = Network { populations, projections: Vec::new() };
     draw_weights(spec, &mut network, draft)?;
-    for (own, population) in spec.populations.iter().zip(&network.populations) {
-        own.tensors
-            .iter()
-            .try_for_each(|source| draft.draw(&own.name, source, Extent::Neurons(population.size)).map(drop))?;
+    let stack = stochastic_plan::find_stack(spec, &network, &pools)?;
+    for (index, (own, population)) in spec.populations.iter().zip(&mut network.populations).enumerate() {
+        population.units.iter_mut().for_each(|units| units.bias = draft.tensors.len());
+        for source in &own.tensors {
+            draft.draw(&own.name, source, Extent::Neurons(population.size))?;
+        }
+        if stack.iter().skip(1).rev().skip(1).any(|&layer| layer == index) {
+            draft.draw(&own.name, &own.tensors[0], Extent::Neurons(population.size))?;
+            draft
+                .settings
+                .tensors
+                .last_mut()
+                .into_iter()
+                .for_each(|spec| spec.name = format!("{}.neuron.visible_bias", own.name));
+        }
     }
     let events = dataset.samples().filter_map(|sample| sample.pattern.as_ref()).flat_map(|pattern| &pattern.events);
     let targets = events.filter(|event| event.role == Role::Target).map(|event| pools[event.pool]);
@@ -66,12 +77,12 @@ pub fn plan(spec: &RateSpec, clock: &Clock, draft: &mut Draft) -> Checked<Proble
         return Err(refuse("these patterns have both labels and targets".into())
             .help("a label stands for a target of `output`; give one or the other"));
     }
-    let problem = Problem {
+    let mut problem = Problem {
         scored: if dataset.classes > 0 { pools[pools.len() - 1..].to_vec() } else { scored },
         is_labelled: dataset.classes > 0,
         ticks: (clock.duration / dt).round() as usize,
         bins: loaded.bins.clone(),
-        method: spec.method,
+        method: spec.method.clone(),
         loss: spec.loss,
         settled: spec.settled,
         is_precise: false,
@@ -80,7 +91,10 @@ pub fn plan(spec: &RateSpec, clock: &Clock, draft: &mut Draft) -> Checked<Proble
         pools,
     };
     check_patterns(&problem, dataset, &clock.data_place)?;
-    check_rule(&problem, spec, draft)?;
+    match spec.stochastic {
+        Some(_) => stochastic_plan::complete(&mut problem, spec, stack, &clock.data_place, draft)?,
+        None => check_rule(&problem, spec, draft)?,
+    }
     Ok(problem)
 }
 
@@ -115,6 +129,9 @@ fn draw_weights(spec: &RateSpec, network: &mut Network, draft: &mut Draft) -> Ch
                 weights[(row, column)] = weights[(column, row)];
                 mask.iter_mut().for_each(|mask| mask[(row, column)] = mask[(column, row)]);
             }
+        }
+        if spec.stochastic.is_some() && from == to {
+            mask.get_or_insert_with(|| ndarray::Array2::from_elem(shape, true)).diag_mut().fill(false);
         }
         snnx_core::train::cut(weights, mask.as_ref());
         let learns = own.weights.optimizer.is_some();

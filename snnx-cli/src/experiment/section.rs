@@ -35,6 +35,14 @@ impl<'a> Section<'a> {
         Section { node: Some(node), ..self.clone() }
     }
 
+    /// This section, with what is read from it noted elsewhere.
+    pub fn noting_in<'b>(&self, resolved: &'b Resolved) -> Section<'b>
+    where
+        'a: 'b,
+    {
+        Section { resolved, ..self.clone() }
+    }
+
     /// A key's full name, in backticks.
     pub fn name(&self, key: &str) -> String {
         format!("`{}{key}`", self.path.iter().map(|part| format!("{part}.")).collect::<String>())

@@ -4,9 +4,11 @@ use snnx_core::data::{Augmentation, Blend, MAX_CHANNELS};
 use snnx_core::spiking::{Loss, Measure, Surrogate, SurrogateShape};
 use snnx_core::train::{Monitor, Settings};
 
+use super::Family;
 use super::bound::{Bound, SHARE};
 use super::rate::RATE_RULES;
 use super::section::Section;
+use super::stochastic::STOCHASTIC_RULES;
 use crate::refusal::{Checked, Place};
 
 const MAX_EPOCHS: u64 = 1_000_000;
@@ -22,14 +24,15 @@ const SURROGATES: [(&str, (SurrogateShape, f64)); 3] = [
 ];
 
 /// The rule's name. Keys of other rules are refused, unless they are unset.
-pub fn read_rule(train: &Section, is_rate: bool) -> Checked<&'static str> {
-    let (own, others, kind): (&[_], &[_], _) = if is_rate {
-        (&RATE_RULES, &SPIKING_RULES, "rate units")
-    } else {
-        (&SPIKING_RULES, &RATE_RULES, "spiking neurons")
+pub(super) fn read_rule(train: &Section, family: Family) -> Checked<&'static str> {
+    let (own, kind): (&[_], _) = match family {
+        Family::Spiking => (&SPIKING_RULES, "spiking neurons"),
+        Family::Rate => (&RATE_RULES, "rate units"),
+        Family::Stochastic => (&STOCHASTIC_RULES, "stochastic units"),
     };
     let shared = ["rule", "epochs", "batch_size", "patience", "monitor", "clip"];
-    let of_any: Vec<_> = own.iter().chain(others).flat_map(|rule| rule.1).copied().collect();
+    let of_any: Vec<_> =
+        SPIKING_RULES.iter().chain(&RATE_RULES).chain(&STOCHASTIC_RULES).flat_map(|rule| rule.1).copied().collect();
     train.allow(&[&shared[..], &of_any].concat())?;
     let options: Vec<_> = own.iter().map(|&rule| (rule.0, rule)).collect();
     let (rule, keys) = train
@@ -86,8 +89,9 @@ impl SpikingTraining {
     }
 }
 
-pub fn read_augmentation(section: &Section) -> Checked<Augmentation> {
-    section.allow(&["blend", "shift"])?;
+pub(super) fn read_augmentation(section: &Section, family: Family) -> Checked<Augmentation> {
+    let known = ["blend", "shift", "flip"];
+    section.allow_unset(&known[..2 + usize::from(family == Family::Stochastic)], &["flip"], "`binary` units")?;
     let blend = section.optional_table("blend")?.map(|table| {
         table.allow(&["share", "keep"])?;
         Ok(Blend { share: table.number_or("share", SHARE, 0.5)?, keep: table.number_or("keep", SHARE, 0.5)? })

@@ -17,6 +17,7 @@ use crate::experiment::Plan;
 pub const EXPERIMENT: &str = "experiment.toml";
 pub const METRICS: &str = "metrics.parquet";
 pub const PREDICTIONS: &str = "predictions.parquet";
+pub const SAMPLES: &str = "samples.parquet";
 const RECORD: &str = "run.json";
 const LAST: &str = "last.safetensors";
 const BEST: &str = "best.safetensors";

@@ -4,15 +4,17 @@ mod checkpoint;
 mod folder;
 mod record;
 mod row;
+mod spread;
 pub mod tables;
 
 use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-pub use folder::{EXPERIMENT, METRICS, PREDICTIONS, RunFolder, hash_of};
-pub use record::Record;
+pub use folder::{EXPERIMENT, METRICS, PREDICTIONS, RunFolder, SAMPLES, hash_of};
+pub use record::{Gain, Record};
 pub use row::{Row, Stage, group_by};
+pub use spread::Spread;
 
 /// Stored with every file. Raise it when a file's meaning changes, and go on reading the older versions.
 const FORMAT_VERSION: u32 = 1;

@@ -20,8 +20,14 @@ pub struct Record {
     /// Whether its rule settles, so that trials can fail to.
     #[serde(default)]
     pub settles: bool,
+    /// Whether its training patterns have targets, so that they can be solved.
+    #[serde(default)]
+    pub has_targets: bool,
     pub progress: Progress,
     pub test: Option<Pass>,
+    /// Of a stochastic network, on the split of its predictions.
+    #[serde(default)]
+    pub information_gain: Option<Gain>,
     pub finished: bool,
 }
 
@@ -29,6 +35,12 @@ pub struct Record {
 pub struct PopulationRecord {
     pub name: String,
     pub fires: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Gain {
+    pub total: f64,
+    pub is_exact: bool,
 }
 
 impl Record {
@@ -49,7 +61,9 @@ impl Record {
             populations,
             settles: matches!(&plan.net, Net::Rate(problem) if problem.method.settles()),
             progress: Progress::default(),
+            has_targets: plan.dataset.classes == 0,
             test: None,
+            information_gain: None,
             finished: false,
         }
     }
@@ -86,6 +100,11 @@ impl Record {
             .enumerate()
             .flat_map(epoch)
             .chain(self.test.iter().map(|pass| (progress.best_epoch, "test", pass)))
+    }
+
+    /// The first epoch in which every training pattern was right.
+    pub fn solved_epoch(&self) -> Option<usize> {
+        Some(1 + self.progress.train.iter().position(|pass| pass.accuracy == 1.0 && self.has_targets)?)
     }
 
     pub fn train_seconds(&self) -> f64 {

@@ -6,7 +6,7 @@ use snnx_core::train::Pass;
 use toml::Value;
 
 use super::Record;
-use crate::experiment::{RunSpec, Study};
+use crate::experiment::{Recalled, RunSpec, Study};
 use crate::refusal::Checked;
 use crate::runner::Damage;
 
@@ -18,6 +18,8 @@ pub struct Row {
     pub stage: Stage,
     /// Empty without `[lesion]`.
     pub damage: Vec<Damage>,
+    /// Empty without `[recall]`.
+    pub recall: Vec<Recalled>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -52,7 +54,14 @@ pub fn group_by<T, Key: Eq + std::hash::Hash>(items: impl Iterator<Item = T>, ke
 
 impl Row {
     pub fn new(study: &Study, run: &RunSpec, stage: Stage, record: Record) -> Checked<Self> {
-        Ok(Self { record, variant: run.variant.clone(), swept: study.swept_values(run)?, stage, damage: Vec::new() })
+        Ok(Self {
+            record,
+            variant: run.variant.clone(),
+            swept: study.swept_values(run)?,
+            stage,
+            damage: Vec::new(),
+            recall: Vec::new(),
+        })
     }
 
     /// Each split's figures at the epoch that counts.

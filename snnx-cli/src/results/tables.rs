@@ -3,6 +3,8 @@
 use anyhow::Result;
 use polars::prelude::{Column, DataFrame, KeyValueMetadata, NamedFrom, ParquetWriter, Series};
 use snnx_core::data::Sample;
+use snnx_core::rate::Problem;
+use snnx_core::stochastic::{Draws, Fit};
 use snnx_core::train::Outcome;
 
 use toml::Value;
@@ -73,6 +75,13 @@ pub fn summary(rows: &[Row]) -> Result<Vec<u8>> {
         table.column(&format!("{split}_accuracy"), passes().map(|pass| pass.map(|pass| pass.accuracy)));
         table.column(&format!("{split}_loss"), passes().map(|pass| pass.map(|pass| pass.loss)));
     }
+    if runs().any(|run| run.has_targets) {
+        table.column("solved_epoch", runs().map(|run| run.solved_epoch().map(|epoch| epoch as i64)));
+    }
+    if runs().any(|run| run.information_gain.is_some()) {
+        table.column("information_gain", runs().map(|run| run.information_gain.map(|gain| gain.total)));
+        table.column("information_gain_exact", runs().map(|run| run.information_gain.map(|gain| gain.is_exact)));
+    }
     table.encode()
 }
 
@@ -107,7 +116,13 @@ pub fn metrics(records: &[&Record]) -> Result<Vec<u8>> {
 }
 
 /// A row for each sample of one split.
-pub fn predictions(plan: &Plan, split: &str, samples: &[Sample], outcomes: &[Outcome]) -> Result<Vec<u8>> {
+pub fn predictions(
+    plan: &Plan,
+    split: &str,
+    samples: &[Sample],
+    outcomes: &[Outcome],
+    fit: Option<&Fit>,
+) -> Result<Vec<u8>> {
     let mut table = Table::default();
     table.column("sample", 0..samples.len() as i64).column("split", samples.iter().map(|_| split));
     let names: Vec<_> = match &plan.net {
@@ -117,8 +132,7 @@ pub fn predictions(plan: &Plan, split: &str, samples: &[Sample], outcomes: &[Out
                 samples.iter().map(|sample| sample.pattern.as_ref().map(|pattern| pattern.name.as_str())),
             );
             table.column("correct", outcomes.iter().map(|outcome| outcome.is_right));
-            let scored = problem.scored.iter().map(|&population| &problem.network.populations[population]);
-            scored.flat_map(|own| (0..own.size).map(move |unit| format!("{}.{unit}", own.name))).collect()
+            scored_units(problem)
         }
         _ => {
             table.column("label", samples.iter().map(|sample| sample.label as i64));
@@ -126,9 +140,42 @@ pub fn predictions(plan: &Plan, split: &str, samples: &[Sample], outcomes: &[Out
             (0..plan.dataset.classes).map(|class| format!("score.{class}")).collect()
         }
     };
+    if let Some(fit) = fit {
+        table.column("desired", samples.iter().enumerate().map(|(index, sample)| sample.odds(index).desired));
+        table.column("obtained", fit.log_probabilities.iter().map(|log| log.exp()));
+    }
     for (index, name) in names.iter().enumerate() {
         table.column(name, outcomes.iter().map(|outcome| outcome.scores[index]));
     }
+    table.encode()
+}
+
+fn scored_units(problem: &Problem) -> Vec<String> {
+    let scored = problem.scored.iter().map(|&population| &problem.network.populations[population]);
+    scored.flat_map(|own| (0..own.size).map(move |unit| format!("{}.{unit}", own.name))).collect()
+}
+
+/// A row for each state that was drawn from a stochastic network.
+pub fn samples(problem: &Problem, draws: &[Draws]) -> Result<Vec<u8>> {
+    let (mut table, rows) =
+        (Table::default(), || draws.iter().flat_map(|own| own.states.iter().map(move |state| (own, state))));
+    table.column("sample", rows().map(|(own, _)| own.sample as i64));
+    for (index, name) in scored_units(problem).iter().enumerate() {
+        table.column(name, rows().map(|(_, state)| state[index] as f32));
+    }
+    table.encode()
+}
+
+/// A row for each run, group and kind of pair.
+pub fn recall(rows: &[Row]) -> Result<Vec<u8>> {
+    let own = || rows.iter().flat_map(|row| row.recall.iter().filter(|own| !own.is_human).map(move |own| (row, own)));
+    let mut table = Table::default();
+    identify(&mut table, &Vec::from_iter(own().map(|(row, _)| row)));
+    table
+        .column("group", own().map(|(_, own)| own.group.as_str()))
+        .column("ease", own().map(|(_, own)| own.ease.as_str()))
+        .column("recall", own().map(|(_, own)| own.probability))
+        .column("standard_error", own().map(|(_, own)| own.error));
     table.encode()
 }
 

@@ -4,6 +4,7 @@ mod device;
 mod lesions;
 mod naming;
 mod progress;
+mod recall;
 mod training;
 
 use std::collections::HashMap;
@@ -13,6 +14,7 @@ use std::sync::Mutex;
 use anyhow::Result;
 pub use device::Device;
 pub use lesions::{Damage, assess};
+pub use recall::assess_recall;
 
 use self::progress::Board;
 use crate::experiment::{Net, Plan, RunSpec, Study};
@@ -27,7 +29,8 @@ const SMALL_PARAMETERS: usize = 1 << 20;
 pub struct Job {
     pub run: RunSpec,
     pub name: String,
-    pub has_lesion: bool,
+    /// Whether it has `[lesion]` or `[recall]`.
+    pub is_assessed: bool,
     is_small: bool,
 }
 
@@ -46,7 +49,7 @@ impl Job {
             Self {
                 run: run.clone(),
                 name: plan.name.clone(),
-                has_lesion: plan.lesion.is_some(),
+                is_assessed: plan.lesion.is_some() || plan.recall.is_some(),
                 is_small: device == Device::Cpu && is_small(&plan),
             },
             plan,

@@ -4,16 +4,19 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use snnx_core::data::{Dataset, Sample};
+use snnx_core::stochastic;
 use snnx_core::train::{State, Trainer};
 
 use super::Device;
 use super::progress::{Board, Display};
 use crate::experiment::Plan;
-use crate::results::{EXPERIMENT, METRICS, PREDICTIONS, Record, RunFolder, tables};
+use crate::results::{EXPERIMENT, Gain, METRICS, PREDICTIONS, Record, RunFolder, SAMPLES, tables};
 
 /// Epochs that are so short that checkpoints would take more than this share of the time are saved several at once.
 const SAVING_SHARE: u32 = 50;
 const MAX_UNSAVED: Duration = Duration::from_secs(1);
+/// For so many inputs of a stochastic network, so many answers are drawn.
+const DRAWS: [usize; 2] = [8, 1000];
 
 /// The split that a finished run is scored on.
 pub fn final_split(dataset: &Dataset) -> (&'static str, &[Sample]) {
@@ -68,7 +71,14 @@ pub fn train(plan: &Plan, device: Device, folder: &RunFolder, board: &Board, is_
     let (pass, report) = trainer.evaluate(samples)?;
     record.test = (split == "test").then_some(pass);
     record.finished = true;
-    folder.write(PREDICTIONS, &tables::predictions(plan, split, samples, &report.outcomes)?)?;
+    let mut fit = None;
+    if let Some(problem) = plan.net.stochastic() {
+        let draws;
+        (fit, draws) = stochastic::assess(problem, &trainer.learner.state()?.parameters, samples, DRAWS);
+        record.information_gain = fit.as_ref().map(|fit| Gain { total: fit.information_gain, is_exact: fit.is_exact });
+        folder.write(SAMPLES, &tables::samples(problem, &draws)?)?;
+    }
+    folder.write(PREDICTIONS, &tables::predictions(plan, split, samples, &report.outcomes, fit.as_ref())?)?;
     folder.write(METRICS, &tables::metrics(&[&record])?)?;
     folder.save_record(&record)?;
     Ok(record)

@@ -109,7 +109,8 @@ mod tests {
         let augmenter = Augmenter::new(settings, &dataset, 3).unwrap();
         let draw = |epoch| {
             let mut spikes = Spikes::default();
-            Batch { samples: &dataset.train, indices: &[0], augment: Some((&augmenter, epoch)) }.read(0, &mut spikes);
+            Batch { samples: &dataset.train, indices: &[0], epoch: Some(epoch), augmenter: Some(&augmenter) }
+                .read(0, &mut spikes);
             spikes
         };
         (0..1000).map(draw).collect()

@@ -6,13 +6,14 @@ pub struct Batch<'a> {
     pub samples: &'a [Sample],
     /// Which of `samples` belong to the batch.
     pub indices: &'a [usize],
-    /// The augmenter, and the epoch that it draws for.
-    pub augment: Option<(&'a Augmenter, usize)>,
+    /// From 0. `None` outside the training loop.
+    pub epoch: Option<usize>,
+    pub augmenter: Option<&'a Augmenter>,
 }
 
 impl<'a> Batch<'a> {
     pub fn plain(samples: &'a [Sample], indices: &'a [usize]) -> Self {
-        Self { samples, indices, augment: None }
+        Self { samples, indices, epoch: None, augmenter: None }
     }
 
     pub fn size(&self) -> usize {
@@ -28,7 +29,7 @@ impl<'a> Batch<'a> {
         let index = self.indices[position];
         spikes.clear();
         self.samples[index].append_to(spikes);
-        if let Some((augmenter, epoch)) = self.augment {
+        if let Some((augmenter, epoch)) = self.augmenter.zip(self.epoch) {
             augmenter.apply(self.samples, index, epoch, spikes);
         }
     }

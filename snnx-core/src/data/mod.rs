@@ -3,6 +3,8 @@
 mod augment;
 mod batch;
 mod bins;
+pub mod distributions;
+mod odds;
 mod pattern;
 mod sample;
 pub mod semantic;
@@ -13,6 +15,7 @@ pub mod yin_yang;
 pub use augment::{Augmentation, Augmenter, Blend};
 pub use batch::Batch;
 pub use bins::Bins;
+pub use odds::{Odds, set_odds};
 pub use pattern::{Event, Pattern, Pool, Role};
 use rand::seq::SliceRandom;
 pub use sample::{MAX_CHANNELS, Sample, Spikes, Times};

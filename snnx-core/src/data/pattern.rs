@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Dataset, Sample, Times};
+use super::{Dataset, Odds, Sample, Times};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pool {
@@ -36,6 +36,8 @@ pub struct Pattern {
     /// What its loss is multiplied by.
     pub probability: f64,
     pub events: Vec<Event>,
+    /// Only a stochastic network needs them.
+    pub odds: Option<Odds>,
 }
 
 impl Event {
@@ -46,7 +48,7 @@ impl Event {
 
 impl Pattern {
     pub fn new(name: impl Into<String>, events: Vec<Event>) -> Self {
-        Self { name: name.into(), probability: 1.0, events }
+        Self { name: name.into(), probability: 1.0, events, odds: None }
     }
 
     /// `label` matters only in a dataset with classes.

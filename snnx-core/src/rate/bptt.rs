@@ -95,11 +95,12 @@ impl<F: Float> Engine<F> {
             gradients[units.bias + 1]
                 .zip_mut_with(&parameters[units.bias + 1], |by_rate, tau| *by_rate *= -self.problem.dt / (tau * tau));
         }
-        for projection in
-            (0..self.weights.len()).filter(|&k| self.problem.network.projections[k].learns).collect::<Vec<_>>()
+        for projection in (0..self.problem.network.projections.len())
+            .filter(|&k| self.problem.network.projections[k].learns)
+            .collect::<Vec<_>>()
         {
             let links = self.links.iter().filter(|link| link.projection == projection && !layers[link.to].is_fixed);
-            let pair = |link: &super::engine::Link| {
+            let pair = |link: &super::Link| {
                 let (source, target) = (&layers[link.from], &layers[link.to]);
                 let pair = match source.is_fixed {
                     true => [source.activations.index_axis(Axis(0), 0), totals[link.to].view()],

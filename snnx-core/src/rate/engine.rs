@@ -7,46 +7,28 @@ use super::float::{Float, PADDING};
 use super::layer::{Layer, Targets, flat, row};
 use super::product::Packed;
 use super::script::{Cue, Script};
+use super::weights::{Link, OuterProducts, Weights};
 use super::{Averaging, Method, Problem};
 use crate::Result;
 use crate::data::{Batch, Role};
 use crate::denormals::FlushDenormals;
 use crate::train::{Outcome, Raster, Report, Rule, Tensor};
 
-/// One direction of a projection.
-#[derive(Clone, Copy)]
-pub struct Link {
-    pub projection: usize,
-    pub from: usize,
-    pub to: usize,
-    pub is_reverse: bool,
-}
-
 pub struct Engine<F> {
     pub problem: Problem,
     pub level: Level,
     pub links: Vec<Link>,
-    /// By projection: as they are, and transposed.
-    pub weights: Vec<[Packed<F>; 2]>,
+    weights: Weights<F>,
     pub layers: Vec<Layer<F>>,
     pub script: Script<F>,
     /// The slots that show the last batch.
     pub shown: std::ops::Range<usize>,
-    /// Scratch space for gradients.
-    pub packed: Packed<F>,
-    pub sums: Array2<F>,
+    pub products: OuterProducts<F>,
 }
 
 impl<F: Float> Engine<F> {
     pub fn new(problem: Problem) -> Self {
         let network = &problem.network;
-        let mut links = Vec::new();
-        for (projection, own) in network.projections.iter().enumerate() {
-            links.push(Link { projection, from: own.from, to: own.to, is_reverse: false });
-            if own.symmetric && own.from != own.to && network.populations[own.from].units.is_some() {
-                links.push(Link { projection, from: own.to, to: own.from, is_reverse: true });
-            }
-        }
         let layer = |population: &super::Population| {
             let (row, empty) = (vec![F::zero(); population.size.next_multiple_of(PADDING)], Array3::zeros((0, 0, 0)));
             let (averaged, pull, base) = (empty.clone(), empty.clone(), Array2::zeros((0, 0)));
@@ -62,14 +44,13 @@ impl<F: Float> Engine<F> {
             }
         };
         Self {
-            weights: network.projections.iter().map(|_| [Packed::new(), Packed::new()]).collect(),
+            weights: Weights::new(network),
             layers: network.populations.iter().map(layer).collect(),
             level: Level::new(),
             script: Script::new(),
             shown: 0..0,
-            packed: Packed::new(),
-            sums: Array2::zeros((0, 0)),
-            links,
+            products: OuterProducts::new(Level::new()),
+            links: network.links(),
             problem,
         }
     }
@@ -90,7 +71,7 @@ impl<F: Float> Engine<F> {
 
     /// The weights of a link, or their transpose to go `back` along it.
     pub fn weights(&self, link: Link, back: bool) -> &Packed<F> {
-        &self.weights[link.projection][usize::from(link.is_reverse != back)]
+        self.weights.of(link, back)
     }
 
     /// A layer's activations in a slot. A fixed one has them only in the slot where its run began.
@@ -185,14 +166,7 @@ impl<F: Float> Rule for Engine<F> {
     fn load(&mut self, parameters: &[Tensor]) -> Result<()> {
         let Self { problem, level, weights, layers, .. } = self;
         let goes_back = matches!(problem.method, Method::Bptt | Method::AlmeidaPineda);
-        for ((own, [packed, transposed]), tensor) in problem.network.projections.iter().zip(weights).zip(parameters) {
-            let mean = own.is_mirrored().then(|| (tensor + &tensor.t()) / 2.0);
-            let tensor = mean.as_ref().unwrap_or(tensor);
-            packed.pack(*level, tensor.view());
-            if layers[own.from].units.is_some() && (goes_back || (own.symmetric && own.from != own.to)) {
-                transposed.pack(*level, tensor.t());
-            }
-        }
+        weights.load(*level, &problem.network, parameters, goes_back);
         for layer in layers {
             let Some(units) = layer.units else { continue };
             layer.bias.iter_mut().zip(&parameters[units.bias]).for_each(|(own, &bias)| *own = F::of(bias));
@@ -214,6 +188,7 @@ impl<F: Float> Rule for Engine<F> {
             Method::AlmeidaPineda => self.almeida_pineda(&mut outcomes, gradients),
             Method::Contrastive { form, nudge } => self.contrast(form, nudge, &mut outcomes, gradients),
             Method::Recirculation { regression } => self.recirculate(regression, &mut outcomes, gradients),
+            Method::Stochastic(_) => unreachable!("it has an engine of its own"),
         }
         Ok(Report { outcomes, activity: Vec::new() })
     }

@@ -31,7 +31,7 @@ impl Loss {
 
     /// The loss of one row, given what the units average and their activations.
     /// Adds `share` times its derivative by the former to `errors`.
-    pub(super) fn score<F: Float>(
+    pub(crate) fn score<F: Float>(
         &self,
         units: Units,
         [averaged, activations]: [&[F]; 2],

@@ -13,16 +13,22 @@ mod recirculation;
 mod results;
 mod script;
 mod settling;
+mod weights;
 
 pub use loss::{Loss, LossKind};
 pub use network::{Activation, Averaging, Form, Method, Network, Population, Problem, Projection, Units};
 
+pub(crate) use self::float::{Float, PADDING};
+pub(crate) use self::script::{Cue, Script};
+pub(crate) use self::weights::{Link, OuterProducts, Weights};
+use crate::stochastic;
 use crate::train::Rule;
 
 pub fn rule(problem: Problem) -> Box<dyn Rule> {
-    if problem.is_precise {
-        Box::new(engine::Engine::<f64>::new(problem))
-    } else {
-        Box::new(engine::Engine::<f32>::new(problem))
+    match (problem.scheme().is_some(), problem.is_precise) {
+        (false, false) => Box::new(engine::Engine::<f32>::new(problem)),
+        (false, true) => Box::new(engine::Engine::<f64>::new(problem)),
+        (true, false) => Box::new(stochastic::Engine::<f32>::new(problem)),
+        (true, true) => Box::new(stochastic::Engine::<f64>::new(problem)),
     }
 }

@@ -4,6 +4,7 @@ use ndarray::Array2;
 
 use super::Loss;
 use crate::data::Bins;
+use crate::stochastic::{Kind, Scheme};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Activation {
@@ -24,7 +25,9 @@ pub enum Averaging {
 pub struct Units {
     pub activation: Activation,
     pub averaging: Averaging,
-    /// The tensor of the biases. That of the time constants is the next.
+    /// Of stochastic units.
+    pub kind: Option<Kind>,
+    /// The tensor of the biases. The next has the time constants, or in the middle of a stack the second biases.
     pub bias: usize,
     pub learns_bias: bool,
     pub learns_tau: bool,
@@ -69,7 +72,7 @@ pub enum Form {
     Hebbian,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Method {
     Bptt,
     AlmeidaPineda,
@@ -82,6 +85,7 @@ pub enum Method {
     Recirculation {
         regression: f64,
     },
+    Stochastic(Box<Scheme>),
 }
 
 #[derive(Clone, Debug)]
@@ -90,7 +94,7 @@ pub struct Problem {
     pub method: Method,
     pub loss: Loss,
     pub dt: f64,
-    /// Of a trial, or the most of one phase of settling.
+    /// Of a trial, or the most of one phase of settling, or of one sweep of diffusion units.
     pub ticks: usize,
     /// Settling ends when nothing changes by more than this in an interval.
     pub settled: f64,
@@ -106,8 +110,14 @@ pub struct Problem {
     pub is_precise: bool,
 }
 
+impl Problem {
+    pub fn scheme(&self) -> Option<&Scheme> {
+        if let Method::Stochastic(scheme) = &self.method { Some(scheme) } else { None }
+    }
+}
+
 impl Method {
-    pub fn settles(self) -> bool {
+    pub fn settles(&self) -> bool {
         matches!(self, Self::AlmeidaPineda | Self::Contrastive { .. })
     }
 }

@@ -37,9 +37,7 @@ impl<F: Float> Packed<F> {
     }
 
     pub fn pack<T: Float>(&mut self, level: Level, matrix: ArrayView2<T>) {
-        (self.depth, self.width) = (matrix.nrows(), matrix.ncols().next_multiple_of(PADDING));
-        self.values.resize(self.depth * self.width + PADDING, F::zero());
-        self.first = self.values.as_ptr().align_offset(64).min(PADDING);
+        self.reshape(matrix.nrows(), matrix.ncols());
         let panels = self.values[self.first..][..self.depth * self.width].chunks_mut((self.depth * PANEL).max(1));
         dispatch!(level, _ => for (panel, columns) in panels.zip(matrix.axis_chunks_iter(Axis(1), PANEL)) {
             for (packed, row) in panel.chunks_mut(columns.ncols().next_multiple_of(PADDING)).zip(columns.rows()) {
@@ -52,13 +50,36 @@ impl<F: Float> Packed<F> {
         });
     }
 
+    /// Packs the transpose of `other`, which has that many `columns` before its padding.
+    pub fn pack_transpose_of(&mut self, level: Level, other: &Self, columns: usize) {
+        self.reshape(columns, other.depth);
+        let panels = self.values[self.first..][..self.depth * self.width].chunks_mut((self.depth * PANEL).max(1));
+        for (index, panel) in panels.enumerate() {
+            let (width, first) = (panel.len() / columns, index * PANEL);
+            for (rows, theirs) in panel.chunks_mut(PANEL * width).zip(other.panels()) {
+                let own = theirs.len() / other.depth;
+                let theirs = &theirs[first * own..(first + PANEL).min(other.depth) * own];
+                dispatch!(level, simd => transpose(simd, (theirs, own), (rows, width)));
+            }
+        }
+    }
+
+    fn reshape(&mut self, depth: usize, columns: usize) {
+        (self.depth, self.width) = (depth, columns.next_multiple_of(PADDING));
+        self.values.resize(self.depth * self.width + PADDING, F::zero());
+        self.first = self.values.as_ptr().align_offset(64).min(PADDING);
+    }
+
+    fn panels(&self) -> std::slice::Chunks<'_, F> {
+        self.values[self.first..][..self.depth * self.width].chunks((self.depth * PANEL).max(1))
+    }
+
     /// `sums += left self`. `left` may have more columns than are needed, and the rows of `sums` are padded.
     /// Each sum has one order, whatever the threads.
     pub fn add_product(&self, level: Level, left: ArrayView2<F>, mut sums: ArrayViewMut2<F>) {
-        let values = &self.values[self.first..][..self.depth * self.width];
         let work = |panel: &[F], sums: ArrayViewMut2<F>| dispatch!(level, simd => multiply(simd, left, panel, sums));
-        let (panels, columns) = (values.chunks((self.depth * PANEL).max(1)), sums.axis_chunks_iter_mut(Axis(1), PANEL));
-        if left.nrows() * values.len() < SHARED_WORK || rayon::current_num_threads() == 1 {
+        let (panels, columns) = (self.panels(), sums.axis_chunks_iter_mut(Axis(1), PANEL));
+        if left.nrows() * self.depth * self.width < SHARED_WORK || rayon::current_num_threads() == 1 {
             let is_reversed = !self.is_reversed.load(Ordering::Relaxed);
             self.is_reversed.store(is_reversed, Ordering::Relaxed);
             let mut parts = panels.zip(columns);
@@ -69,6 +90,35 @@ impl<F: Float> Packed<F> {
                 let _flush = FlushDenormals::new();
                 work(panel, sums);
             });
+        }
+    }
+}
+
+/// Both are rows of a padded width. What `from` has no rows for becomes 0.
+#[inline(always)]
+fn transpose<S: Simd, F: Float>(simd: S, (from, length): (&[F], usize), (to, width): (&mut [F], usize)) {
+    let (lanes, zero) = (F::Vector::<S>::LEN, F::Vector::<S>::splat(simd, F::zero()));
+    for column in (0..width).step_by(lanes) {
+        for row in (0..to.len() / width).step_by(lanes) {
+            let mut square = [zero; PADDING];
+            for k in 0..lanes {
+                if let Some(values) = from.get((column + k) * length + row..(column + k) * length + row + lanes) {
+                    square[k] = F::Vector::<S>::from_slice(simd, values);
+                }
+            }
+            // Each round of interleaving moves one bit of an entry's row to its column.
+            for _ in 0..lanes.ilog2() {
+                let before = square;
+                for k in 0..lanes / 2 {
+                    square[2 * k] = before[k].zip_low(before[k + lanes / 2]);
+                    square[2 * k + 1] = before[k].zip_high(before[k + lanes / 2]);
+                }
+            }
+            for k in 0..lanes {
+                if let Some(values) = to.get_mut((row + k) * width + column..(row + k) * width + column + lanes) {
+                    square[k].store_slice(values);
+                }
+            }
         }
     }
 }
@@ -148,8 +198,13 @@ mod tests {
             }) {
                 let (mut packed, right): (_, ndarray::CowArray<_, _>) = (Packed::<F>::new(), right);
                 let mut sums = Array2::from_elem((rows, columns.next_multiple_of(PADDING)), F::one());
+                let (mut transposed, mut again) = (Packed::<F>::new(), sums.clone());
+                transposed.pack(level, right.t());
+                packed.pack_transpose_of(level, &transposed, depth);
+                packed.add_product(level, left.mapv(F::of).t(), again.view_mut());
                 packed.pack(level, right.view());
                 packed.add_product(level, left.mapv(F::of).t(), sums.view_mut());
+                assert_eq!(again, sums);
                 assert!(expected.indexed_iter().all(|(at, expected)| (sums[at].wide() - expected).abs() < tolerance));
             }
         }

@@ -7,7 +7,8 @@
 
 use ndarray::{Array1, Array2, Axis, aview1};
 
-use super::engine::{Engine, Link};
+use super::Link;
+use super::engine::Engine;
 use super::float::Float;
 use super::layer::{Targets, flat};
 use crate::train::{Outcome, Tensor};

@@ -1,11 +1,10 @@
 //! What is read off the units: losses, scores and gradients.
 
-use fearless_simd::dispatch;
-use ndarray::{Array2, ArrayView2, Axis, s};
+use ndarray::{Array2, ArrayView2, Axis};
 
 use super::Method;
 use super::engine::Engine;
-use super::float::{Float, PADDING};
+use super::float::Float;
 use super::layer::row;
 use crate::data::Role;
 use crate::train::{Outcome, Tensor};
@@ -54,27 +53,9 @@ impl<F: Float> Engine<F> {
 
     /// Sets a projection's gradient to the sum of `sourcesᵀ targets` over `pairs`, whose rows may be padded.
     pub fn weight_gradient(&mut self, projection: usize, pairs: &[[ArrayView2<F>; 2]], gradient: &mut Tensor) {
-        let (sources, targets) = gradient.dim();
-        let shape = (sources, targets.next_multiple_of(PADDING));
-        let mut values = std::mem::take(&mut self.sums).into_raw_vec_and_offset().0;
-        values.clear();
-        values.resize(shape.0 * shape.1, F::zero());
-        self.sums = Array2::from_shape_vec(shape, values).expect("it has that size");
-        for [left, right] in pairs {
-            self.packed.pack(self.level, right.slice(s![.., ..targets]));
-            self.packed.add_product(self.level, left.slice(s![.., ..sources]).t(), self.sums.view_mut());
-        }
-        let (wide, sums) =
-            (gradient.as_slice_mut().expect("it is in standard layout"), self.sums.as_slice().expect("so is this"));
-        dispatch!(self.level, _ => for (wide, sums) in wide.chunks_mut(targets).zip(sums.chunks(shape.1)) {
-            wide.iter_mut().zip(sums).for_each(|(wide, sum)| *wide = sum.wide());
-        });
-        let own = &self.problem.network.projections[projection];
-        if own.is_mirrored() {
-            let mean = (&*gradient + &gradient.t()) / 2.0;
-            gradient.assign(&mean);
-        }
-        crate::train::cut(gradient, own.mask.as_ref());
+        self.products.clear(gradient.dim());
+        pairs.iter().for_each(|&pair| self.products.add(pair));
+        self.products.write(&self.problem.network.projections[projection], gradient);
     }
 }
 

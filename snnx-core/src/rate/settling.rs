@@ -2,7 +2,8 @@
 
 use ndarray::{Array1, Array2, ArrayView2, Axis, Zip, s};
 
-use super::engine::{Engine, Link};
+use super::Link;
+use super::engine::Engine;
 use super::float::Float;
 use super::layer::{Targets, row};
 use super::results::sum_columns;
@@ -196,7 +197,7 @@ impl<F: Float> Engine<F> {
         for (layer, terms) in self.layers.iter().zip(by_bias) {
             layer.units.iter().for_each(|units| sum_columns(terms.view(), &mut gradients[units.bias]));
         }
-        for (projection, gradient) in gradients.iter_mut().enumerate().take(self.weights.len()) {
+        for (projection, gradient) in gradients.iter_mut().enumerate().take(self.problem.network.projections.len()) {
             if self.problem.network.projections[projection].learns {
                 let own: Vec<_> = self
                     .links

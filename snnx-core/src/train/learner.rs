@@ -78,6 +78,7 @@ impl Learner for HostLearner {
         let report = self.run_rule(batch, updates.is_some())?;
         let Some(updates) = updates else { return Ok((report, None)) };
         self.loaded = false;
+        self.rule.carry(&mut self.state.parameters);
         if let Some(clip) = self.clip {
             let learned = self.gradients.iter().zip(updates).filter(|(_, update)| update.is_some());
             let length =

@@ -18,6 +18,9 @@ pub trait Rule: Send {
     /// Runs a batch. Where `gradients` are given, writes those of its mean loss, at least for the learned tensors.
     fn run(&mut self, parameters: &[Tensor], batch: &Batch, gradients: Option<&mut [Tensor]>) -> Result<Report>;
 
+    /// Writes what the last batch leaves for the next, such as Markov chains, into the tensors that keep it.
+    fn carry(&mut self, _parameters: &mut [Tensor]) {}
+
     /// What was fired in `batch`, which ran last, by trial and population.
     fn rasters(&mut self, batch: &Batch) -> Result<Vec<Vec<Raster>>>;
 }

@@ -24,6 +24,8 @@ pub struct TensorSpec {
     pub optimizer: Option<Optimizer>,
     /// The least and the greatest value that an update may leave.
     pub range: (f64, f64),
+    /// Those in which it is learned, from 0, unless it is in all. Its schedule spans them.
+    pub epochs: Option<std::ops::Range<usize>>,
 }
 
 /// An optimiser's memory of one tensor: Adam's two moments, or SGD's last step and zeros.

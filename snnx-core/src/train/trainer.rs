@@ -71,8 +71,11 @@ impl Progress {
             || settings.patience.is_some_and(|wait| self.epochs() - self.best_epoch >= wait)
     }
 
-    fn record(&mut self, train: Pass, validation: Option<Pass>, monitor: Monitor) {
-        let best = self.best_epoch.checked_sub(1).and_then(|epoch| self.validation.get(epoch));
+    fn record(&mut self, train: Pass, validation: Option<Pass>, settings: &Settings) {
+        // No epoch counts as the best to beat until every tensor has begun to learn.
+        let first = settings.tensors.iter().filter_map(|spec| Some(spec.epochs.as_ref()?.start)).max().unwrap_or(0);
+        let best = self.best_epoch.checked_sub(1).filter(|&epoch| epoch >= first);
+        let (best, monitor) = (best.and_then(|epoch| self.validation.get(epoch)), settings.monitor);
         let better = validation.as_ref().zip(best).is_none_or(|(new, best)| monitor.merit(new) > monitor.merit(best));
         self.train.push(train);
         self.validation.extend(validation);
@@ -100,17 +103,25 @@ impl<'a> Trainer<'a> {
     pub fn epoch(&mut self, on_batch: &mut dyn FnMut(&Report)) -> Result<()> {
         let dataset = self.dataset;
         let train = self.train(on_batch)?;
-        let validation = if dataset.validation.is_empty() { None } else { Some(self.evaluate(&dataset.validation)?.0) };
-        self.progress.record(train, validation, self.settings.monitor);
+        let epoch = Some(self.progress.epochs());
+        let validation =
+            (!dataset.validation.is_empty()).then(|| self.score(&dataset.validation, epoch)).transpose()?;
+        self.progress.record(train, validation.map(|(pass, _)| pass), self.settings);
         Ok(())
     }
 
     /// Scores `samples` with the present parameters, and changes nothing.
     pub fn evaluate(&mut self, samples: &[Sample]) -> Result<(Pass, Report)> {
+        self.score(samples, None)
+    }
+
+    fn score(&mut self, samples: &[Sample], epoch: Option<usize>) -> Result<(Pass, Report)> {
         let started = Instant::now();
         let order: Vec<usize> = (0..samples.len()).collect();
-        let batches: Vec<_> =
-            order.chunks(self.settings.batch_size).map(|indices| Batch::plain(samples, indices)).collect();
+        let batches: Vec<_> = order
+            .chunks(self.settings.batch_size)
+            .map(|indices| Batch { epoch, ..Batch::plain(samples, indices) })
+            .collect();
         let mut total = Report::default();
         for (index, batch) in batches.iter().enumerate() {
             total.append(run_checked(&mut *self.learner, batch, batches.get(index + 1), None, self.settings)?);
@@ -124,15 +135,21 @@ impl<'a> Trainer<'a> {
         let (settings, samples, epoch) = (self.settings, &self.dataset.train[..], self.progress.epochs());
         let mut order: Vec<usize> = (0..samples.len()).collect();
         order.shuffle(&mut stream(settings.seed, "shuffle", &[epoch]));
-        let augment = self.augmenter.as_ref().map(|augmenter| (augmenter, epoch));
-        let batches: Vec<_> =
-            order.chunks(settings.batch_size).map(|indices| Batch { samples, indices, augment }).collect();
+        let augmenter = self.augmenter.as_ref();
+        let batches: Vec<_> = order
+            .chunks(settings.batch_size)
+            .map(|indices| Batch { samples, indices, epoch: Some(epoch), augmenter })
+            .collect();
 
         let learner = &mut *self.learner;
         let mut total = Report::default();
         for (index, batch) in batches.iter().enumerate() {
-            let earlier = epoch * batches.len() + index;
-            let update = |spec: &TensorSpec| Some(spec.optimizer?.update(earlier, epoch, settings.epochs, spec.range));
+            let update = |spec: &TensorSpec| {
+                let span =
+                    Some(spec.epochs.clone().unwrap_or(0..settings.epochs)).filter(|own| own.contains(&epoch))?;
+                let done = epoch - span.start;
+                Some(spec.optimizer?.update(done * batches.len() + index, done, span.len(), spec.range))
+            };
             let updates: Vec<_> = settings.tensors.iter().map(update).collect();
             let report = run_checked(learner, batch, batches.get(index + 1), Some(&updates), settings)
                 .map_err(|cause| Error::InBatch { epoch: epoch + 1, batch: index + 1, cause: Box::new(cause) })?;

@@ -73,7 +73,13 @@ fn settings(tensors: usize) -> Settings {
         monitor: Monitor::Loss,
         augmentation: Augmentation::default(),
         tensors: (0..tensors)
-            .map(|k| TensorSpec { name: format!("tensor {k}"), is_list: false, optimizer, range: (-1.0, 250.0) })
+            .map(|k| TensorSpec {
+                name: format!("tensor {k}"),
+                is_list: false,
+                optimizer,
+                range: (-1.0, 250.0),
+                epochs: None,
+            })
             .collect(),
         revivals: Vec::new(),
     }
