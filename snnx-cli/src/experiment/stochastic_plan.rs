@@ -105,19 +105,20 @@ pub fn complete(
         return Err(refusal.help("use fewer `chains` or `temperatures` or a smaller batch, or keep no chains: `anneal`, or `cd` that is not `persistent`"));
     }
     let mut keep = |(index, population): (usize, &snnx_core::rate::Population)| {
-        (kept_rows > 0 && population.units.is_some() && (free.contains(&index) || problem.scored.contains(&index)))
-            .then(|| {
-                let name = format!("{}.chains", population.name);
-                draft.settings.tensors.push(TensorSpec {
-                    name,
-                    is_list: false,
-                    optimizer: None,
-                    range: (-1.0, 1.0),
-                    epochs: None,
-                });
-                draft.tensors.push(Tensor::zeros((kept_rows, population.size)));
-                draft.tensors.len() - 1
-            })
+        // Contrastive divergence draws its targets anew from the hidden units.
+        let is_kept = free.contains(&index) && (own.learning == Learning::Hebbian || !problem.scored.contains(&index));
+        (kept_rows > 0 && is_kept).then(|| {
+            let name = format!("{}.chains", population.name);
+            draft.settings.tensors.push(TensorSpec {
+                name,
+                is_list: false,
+                optimizer: None,
+                range: (-1.0, 1.0),
+                epochs: None,
+            });
+            draft.tensors.push(Tensor::zeros((kept_rows, population.size)));
+            draft.tensors.len() - 1
+        })
     };
     let kept = network.populations.iter().enumerate().map(&mut keep).collect();
     let stack =

@@ -19,6 +19,7 @@ pub use loss::{Loss, LossKind};
 pub use network::{Activation, Averaging, Form, Method, Network, Population, Problem, Projection, Units};
 
 pub(crate) use self::float::{Float, PADDING};
+pub(crate) use self::product::for_each_part;
 pub(crate) use self::script::{Cue, Script};
 pub(crate) use self::weights::{Link, OuterProducts, Weights};
 use crate::stochastic;

@@ -19,6 +19,20 @@ const ROWS: usize = 4;
 /// Below this many multiplications, sharing a product among threads costs more than it saves.
 const SHARED_WORK: usize = 1 << 19;
 
+/// Likewise for the values of a copy.
+const SHARED_VALUES: usize = 1 << 16;
+
+/// Does `work` on each of `parts`, on all threads if they have that many `values` together.
+pub fn for_each_part<T: Send>(parts: impl Iterator<Item = T>, values: usize, work: impl Fn(T) + Sync) {
+    if values < SHARED_VALUES || rayon::current_num_threads() == 1 {
+        return parts.for_each(work);
+    }
+    Vec::from_iter(parts).into_par_iter().for_each(|part| {
+        let _flush = FlushDenormals::new();
+        work(part);
+    });
+}
+
 /// A matrix in panels of up to [`PANEL`] columns, each stored row by row.
 pub struct Packed<F> {
     depth: usize,
@@ -39,14 +53,16 @@ impl<F: Float> Packed<F> {
     pub fn pack<T: Float>(&mut self, level: Level, matrix: ArrayView2<T>) {
         self.reshape(matrix.nrows(), matrix.ncols());
         let panels = self.values[self.first..][..self.depth * self.width].chunks_mut((self.depth * PANEL).max(1));
-        dispatch!(level, _ => for (panel, columns) in panels.zip(matrix.axis_chunks_iter(Axis(1), PANEL)) {
-            for (packed, row) in panel.chunks_mut(columns.ncols().next_multiple_of(PADDING)).zip(columns.rows()) {
-                match row.as_slice() {
-                    Some(row) => packed.iter_mut().zip(row).for_each(|(packed, value)| *packed = F::of(value.wide())),
-                    None => (0..row.len()).for_each(|k| packed[k] = F::of(row[k].wide())),
+        for_each_part(panels.zip(matrix.axis_chunks_iter(Axis(1), PANEL)), matrix.len(), |(panel, columns)| {
+            dispatch!(level, _ => {
+                for (packed, row) in panel.chunks_mut(columns.ncols().next_multiple_of(PADDING)).zip(columns.rows()) {
+                    match row.as_slice() {
+                        Some(row) => packed.iter_mut().zip(row).for_each(|(packed, value)| *packed = F::of(value.wide())),
+                        None => (0..row.len()).for_each(|k| packed[k] = F::of(row[k].wide())),
+                    }
+                    packed[row.len()..].fill(F::zero());
                 }
-                packed[row.len()..].fill(F::zero());
-            }
+            })
         });
     }
 
@@ -54,14 +70,14 @@ impl<F: Float> Packed<F> {
     pub fn pack_transpose_of(&mut self, level: Level, other: &Self, columns: usize) {
         self.reshape(columns, other.depth);
         let panels = self.values[self.first..][..self.depth * self.width].chunks_mut((self.depth * PANEL).max(1));
-        for (index, panel) in panels.enumerate() {
+        for_each_part(panels.enumerate(), other.values.len(), |(index, panel)| {
             let (width, first) = (panel.len() / columns, index * PANEL);
             for (rows, theirs) in panel.chunks_mut(PANEL * width).zip(other.panels()) {
                 let own = theirs.len() / other.depth;
                 let theirs = &theirs[first * own..(first + PANEL).min(other.depth) * own];
                 dispatch!(level, simd => transpose(simd, (theirs, own), (rows, width)));
             }
-        }
+        });
     }
 
     fn reshape(&mut self, depth: usize, columns: usize) {
@@ -86,10 +102,7 @@ impl<F: Float> Packed<F> {
             std::iter::from_fn(|| if is_reversed { parts.next_back() } else { parts.next() })
                 .for_each(|(panel, sums)| work(panel, sums));
         } else {
-            panels.zip(columns).collect::<Vec<_>>().into_par_iter().for_each(|(panel, sums)| {
-                let _flush = FlushDenormals::new();
-                work(panel, sums);
-            });
+            for_each_part(panels.zip(columns), usize::MAX, |(panel, sums)| work(panel, sums));
         }
     }
 }

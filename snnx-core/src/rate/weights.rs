@@ -4,7 +4,7 @@ use fearless_simd::{Level, dispatch};
 use ndarray::{Array2, ArrayView2, s};
 
 use super::float::{Float, PADDING};
-use super::product::Packed;
+use super::product::{Packed, for_each_part};
 use super::{Network, Projection};
 use crate::train::{Tensor, cut};
 
@@ -85,8 +85,10 @@ impl<F: Float> OuterProducts<F> {
         let (targets, width) = (gradient.ncols(), self.sums.ncols());
         let (wide, sums) =
             (gradient.as_slice_mut().expect("it is in standard layout"), self.sums.as_slice().expect("so is this"));
-        dispatch!(self.level, _ => for (wide, sums) in wide.chunks_mut(targets).zip(sums.chunks(width)) {
-            wide.iter_mut().zip(sums).for_each(|(wide, sum)| *wide = sum.wide());
+        for_each_part(wide.chunks_mut(64 * targets).zip(sums.chunks(64 * width)), sums.len(), |(wide, sums)| {
+            dispatch!(self.level, _ => for (wide, sums) in wide.chunks_mut(targets).zip(sums.chunks(width)) {
+                wide.iter_mut().zip(sums).for_each(|(wide, sum)| *wide = sum.wide());
+            });
         });
         if projection.is_mirrored() {
             let mean = (&*gradient + &gradient.t()) / 2.0;

@@ -3,6 +3,7 @@
 use ndarray::Array2;
 use rand::RngExt;
 
+use super::layer::slices;
 use super::likelihood::Inquiry;
 use super::machine::{Machine, Part, States};
 use super::phases::{Averages, Phase, Sums};
@@ -83,8 +84,9 @@ impl<F: Float> Engine<F> {
         let rows = Self::kept_rows(states, trials);
         for population in Vec::from_iter(states.with(Part::Free)) {
             let Some(tensor) = self.scheme.kept[population] else { continue };
-            for (mut own, &row) in states.values[population].rows_mut().into_iter().zip(&rows) {
-                own.iter_mut().zip(parameters[tensor].row(row)).for_each(|(own, &kept)| *own = F::of(kept));
+            for (own, &row) in slices(states.values[population].view_mut()).zip(&rows) {
+                let kept = parameters[tensor].row(row).to_slice().expect("a row is contiguous");
+                own.iter_mut().zip(kept).for_each(|(own, &kept)| *own = F::of(kept));
             }
         }
     }
@@ -189,8 +191,10 @@ impl<F: Float> Rule for Engine<F> {
     fn carry(&mut self, parameters: &mut [Tensor]) {
         for (rows, states) in self.moved.drain(..) {
             for (population, tensor) in states.with(Part::Free).filter_map(|own| Some((own, self.scheme.kept[own]?))) {
-                for (own, &row) in states.values[population].rows().into_iter().zip(&rows) {
-                    parameters[tensor].row_mut(row).iter_mut().zip(own).for_each(|(kept, own)| *kept = own.wide());
+                for (place, &row) in rows.iter().enumerate() {
+                    let kept = parameters[tensor].row_mut(row).into_slice().expect("a row is contiguous");
+                    let own = self.machine.units(population, &states.values[population], place);
+                    kept.iter_mut().zip(own).for_each(|(kept, own)| *kept = own.wide());
                 }
             }
         }

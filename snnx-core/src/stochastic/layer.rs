@@ -2,12 +2,12 @@
 
 use fearless_simd::{Level, dispatch};
 use ndarray::{Array2, ArrayViewMut2};
-use rand::RngExt;
+use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 
 use super::Kind;
 use crate::random::Stream;
-use crate::rate::{Activation, Float, PADDING};
+use crate::rate::{Activation, Float, PADDING, for_each_part};
 
 pub struct Layer<F> {
     pub size: usize,
@@ -74,6 +74,11 @@ pub fn slices<'a, F>(rows: ArrayViewMut2<'a, F>) -> std::slice::ChunksMut<'a, F>
     rows.into_slice().expect("states are in standard layout").chunks_mut(width)
 }
 
+/// For threads to share.
+fn parts<'a, F>(rows: ArrayViewMut2<'a, F>) -> std::slice::ChunksMut<'a, F> {
+    rows.into_slice().expect("states are in standard layout").chunks_mut(1024 * PADDING)
+}
+
 impl<F: Float> Layer<F> {
     pub fn new(size: usize, kind: Kind) -> Self {
         let row = vec![F::zero(); size.next_multiple_of(PADDING)];
@@ -123,13 +128,13 @@ impl<F: Float> Layer<F> {
     /// Replaces nets with the means of units that do not interact. Adds to each of `log_sums`, unless there are
     /// none, the logarithm of the sum over its row's states.
     pub fn expect(&self, level: Level, nets: ArrayViewMut2<F>, log_sums: &mut [f64]) {
+        if self.kind == Kind::Binary && log_sums.is_empty() {
+            let (values, parts) = (nets.len(), parts(nets));
+            return for_each_part(parts, values, |part| F::activate(level, Activation::Logistic, part));
+        }
         let mut shares = Vec::new();
         for (index, row) in slices(nets).enumerate() {
             let log_sum = match self.kind {
-                Kind::Binary if log_sums.is_empty() => {
-                    F::activate(level, Activation::Logistic, row);
-                    continue;
-                }
                 Kind::Binary => softplus(level, row) - (row.len() - self.size) as f64 * std::f64::consts::LN_2,
                 Kind::OneHot => {
                     shares.clear();
@@ -167,21 +172,25 @@ impl<F: Float> Layer<F> {
 
     /// For binary units.
     pub fn draw_from_means(&self, level: Level, means: ArrayViewMut2<F>, random: &mut Stream) {
-        for row in slices(means) {
-            if self.kind == Kind::OneHot {
+        if self.kind == Kind::OneHot {
+            for row in slices(means) {
                 let on = pick(&Vec::from_iter(row[..self.size].iter().map(|mean| mean.wide())), random);
                 row.fill(F::zero());
                 row[on] = F::one();
-                continue;
             }
-            dispatch!(level, _ => for means in row.as_chunks_mut::<PADDING>().0 {
-                let words: [u64; PADDING / 2] = std::array::from_fn(|_| random.random());
-                for (mean, bits) in means.iter_mut().zip(bytemuck::cast::<_, [u32; PADDING]>(words)) {
+            return;
+        }
+        let (values, parts) = (means.len(), parts(means).map(|part| (part, Stream::seed_from_u64(random.random()))));
+        for_each_part(parts, values, |(part, mut random)| {
+            dispatch!(level, _ => for part in part.chunks_mut(16 * PADDING) {
+                let mut words = [0u64; 8 * PADDING];
+                words[..part.len() / 2].fill_with(|| random.random());
+                for (mean, &bits) in part.iter_mut().zip(bytemuck::cast_slice::<_, u32>(&words)) {
                     let uniform = F::of(f64::from((bits >> 8) as f32 / (1 << 24) as f32));
                     *mean = if uniform < *mean { F::one() } else { F::zero() };
                 }
             });
-        }
+        });
     }
 
     /// Updates each unit of one row in turn. `nets` follow the changes, and count `coldness` times.

@@ -1,6 +1,7 @@
 //! The averages of a phase, and their difference, `Δw_ij = ⟨s_i s_j⟩⁺ - ⟨s_i s_j⟩⁻`.
 
-use ndarray::{Array2, Axis, aview1};
+use fearless_simd::dispatch;
+use ndarray::Array2;
 
 use super::Sampler;
 use super::layer::slices;
@@ -43,7 +44,6 @@ impl<F: Float> Sums<F> {
         chosen: impl Fn(&Projection) -> bool,
         with_biases: bool,
     ) {
-        let column = Vec::from_iter(factors.iter().map(|&factor| F::of(factor)));
         for (population, own) in values.iter().enumerate().filter(|(population, _)| parts[*population] != Part::Absent)
         {
             let into = machine.network.projections.iter().enumerate().filter(|(_, projection)| {
@@ -52,20 +52,23 @@ impl<F: Float> Sums<F> {
                     && parts[projection.from] != Part::Absent
                     && chosen(projection)
             });
-            let has_biases = with_biases && machine.network.populations[population].units.is_some();
-            if into.clone().next().is_none() && !has_biases {
-                continue;
-            }
-            let scaled = own * &aview1(&column).insert_axis(Axis(1));
-            for (index, projection) in into {
-                if !std::mem::replace(&mut self.is_used[index], true) {
-                    self.weights[index].clear(machine.network.shape_of(projection));
+            if into.clone().next().is_some() {
+                let mut scaled = own.clone();
+                for (row, &factor) in slices(scaled.view_mut()).zip(factors) {
+                    row.iter_mut().for_each(|value| *value *= F::of(factor));
                 }
-                self.weights[index].add([values[projection.from].view(), scaled.view()]);
+                for (index, projection) in into {
+                    if !std::mem::replace(&mut self.is_used[index], true) {
+                        self.weights[index].clear(machine.network.shape_of(projection));
+                    }
+                    self.weights[index].add([values[projection.from].view(), scaled.view()]);
+                }
             }
-            if has_biases {
+            if with_biases && machine.network.populations[population].units.is_some() {
                 let sums = &mut self.biases[population][machine.bias_of(parts, population)];
-                sums.iter_mut().zip(scaled.sum_axis(Axis(0))).for_each(|(sum, more)| *sum += more.wide());
+                dispatch!(machine.level, _ => for (row, &factor) in factors.iter().enumerate() {
+                    sums.iter_mut().zip(machine.units(population, own, row)).for_each(|(sum, value)| *sum += factor * value.wide());
+                });
             }
         }
     }

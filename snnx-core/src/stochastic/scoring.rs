@@ -1,6 +1,6 @@
 //! What is reported of a trial: its loss, whether it is right, and the network's average answer.
 
-use ndarray::Array2;
+use ndarray::{Array2, aview1};
 
 use super::Learning;
 use super::engine::{Engine, Findings};
@@ -8,7 +8,7 @@ use super::likelihood::Inquiry;
 use super::machine::{Part, select_rows};
 use super::trial::Trials;
 use crate::random::Stream;
-use crate::rate::{Averaging, Float, Units};
+use crate::rate::{Averaging, Float, LossKind, Units};
 use crate::train::Outcome;
 
 /// The operations that each phase of a sample's information gain may take during training.
@@ -24,13 +24,19 @@ impl<F: Float> Engine<F> {
         outcomes: &mut [Outcome],
         random: &mut Stream,
     ) {
-        let (problem, needs_answers) = (&self.problem, findings.is_none() || !self.scheme.scores_gain);
+        let (problem, needs_scores) = (&self.problem, findings.is_none() || self.problem.is_labelled);
         let Findings { means, log_partitions } = findings.unwrap_or_default();
-        if needs_answers || problem.is_labelled {
+        if needs_scores || !self.scheme.scores_gain {
             let answers = self.answers(trials, depth, means, random);
             for (row, &position) in trials.positions.iter().enumerate() {
-                self.score_answer(trials, &answers, row, &mut outcomes[position]);
-                outcomes[position].loss *= self.script.shares[position];
+                let (outcome, (loss, is_near)) = (&mut outcomes[position], self.miss(trials, &answers, row));
+                (outcome.loss, outcome.is_right) =
+                    (self.script.shares[position] * loss, (!problem.is_labelled).then_some(is_near));
+                for &population in problem.scored.iter().filter(|_| needs_scores) {
+                    outcome.scores.extend(
+                        self.machine.units(population, &answers[population], row).iter().map(|mean| mean.wide()),
+                    );
+                }
             }
         }
         if self.scheme.scores_gain {
@@ -94,23 +100,22 @@ impl<F: Float> Engine<F> {
         answers
     }
 
-    fn score_answer(&self, trials: &Trials<F>, answers: &[Array2<F>], row: usize, outcome: &mut Outcome) {
-        let (problem, mut is_near) = (&self.problem, true);
-        for &population in &problem.scored {
-            outcome
-                .scores
-                .extend(self.machine.units(population, &answers[population], row).iter().map(|mean| mean.wide()));
-        }
+    /// The loss of one sample's answer, and whether all its units are near their targets.
+    fn miss(&self, trials: &Trials<F>, answers: &[Array2<F>], row: usize) -> (f64, bool) {
+        let (problem, mut loss, mut is_near) = (&self.problem, 0.0, true);
         for population in trials.targets() {
             let [means, targets] =
                 [&answers[population], &trials.values[population]].map(|own| self.machine.units(population, own, row));
-            let units = problem.network.populations[population].units.expect("what has targets has units");
-            let (units, errors) =
-                (Units { averaging: Averaging::Activation, ..units }, &mut vec![F::zero(); means.len()]);
-            outcome.loss += problem.loss.score(units, [means; 2], targets, F::zero(), errors);
-            is_near &=
-                means.iter().zip(targets).all(|(&mean, &target)| (mean - target).abs().wide() < problem.loss.tolerance);
+            let misses = &aview1(means) - &aview1(targets);
+            is_near &= misses.iter().all(|miss| miss.abs().wide() < problem.loss.tolerance);
+            loss += if problem.loss.kind == LossKind::Squared {
+                misses.dot(&misses).wide() / 2.0
+            } else {
+                let units = problem.network.populations[population].units.expect("what has targets has units");
+                let units = Units { averaging: Averaging::Activation, ..units };
+                problem.loss.score(units, [means; 2], targets, F::zero(), &mut misses.to_vec())
+            };
         }
-        outcome.is_right = (!problem.is_labelled).then_some(is_near);
+        (loss, is_near)
     }
 }

@@ -103,6 +103,7 @@ impl Update {
                     let direction = self.corrections[0] * *first / ((self.corrections[1] * *second).sqrt() + epsilon);
                     *value - self.rate * (direction + decay)
                 }
+                Method::Sgd { momentum: 0.0 } => *value - self.rate * (gradient + decay),
                 Method::Sgd { momentum } => {
                     *first = momentum * *first - self.rate * (gradient + decay);
                     *value + *first

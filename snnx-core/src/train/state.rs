@@ -28,7 +28,7 @@ pub struct TensorSpec {
     pub epochs: Option<std::ops::Range<usize>>,
 }
 
-/// An optimiser's memory of one tensor: Adam's two moments, or SGD's last step and zeros.
+/// An optimiser's memory of one tensor: Adam's two moments, or with momentum SGD's last step and zeros.
 pub type Moments = [Tensor; 2];
 
 #[derive(Clone, Debug, PartialEq)]
