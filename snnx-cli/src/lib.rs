@@ -12,8 +12,11 @@ mod commands;
 mod datasets;
 mod experiment;
 mod figures;
+mod plot;
 mod plugins;
+mod portrait;
 mod refusal;
+mod report;
 mod results;
 mod runner;
 

@@ -134,3 +134,46 @@ fn the_semantic_network_names_pictures_and_fails_gracefully() {
     let [across, within] = ["naming.cross_domain", "naming.same_domain"].map(|name| by_level(name).iter().sum::<f64>());
     assert!(across < within);
 }
+
+#[test]
+fn the_boltzmann_encoder_is_solved_in_about_the_published_number_of_cycles() {
+    let results = Sandbox::new().run(&shipped("boltzmann-encoder.toml"), &["train.epochs=220"]);
+    let epochs = column(&read_table(results.out.join("summary.parquet")), "solved_epoch");
+    let within = |most: f64| epochs.iter().filter(|&&epoch| epoch <= most).count();
+    assert!(epochs.len() == 100 && within(55.0) < 50 && within(220.0) > 50);
+}
+
+#[test]
+fn one_to_many_is_learned_by_the_default_and_by_tempering_but_not_by_short_annealing() {
+    let results = Sandbox::new().run(&shipped("one-to-many.toml"), &["sweep.seed=[1]"]);
+    let gains = ["exact", "tempered", "annealed"].map(|variant| of_variant(&results, variant, "information_gain")[0]);
+    assert!(gains[0] < 0.1 && gains[1] < 0.1 && gains[2] > 0.1, "{gains:?}");
+}
+
+#[test]
+fn the_diffusion_network_tells_one_peak_from_two() {
+    let results = Sandbox::new().run(&shipped("diffusion.toml"), &["--variant", "exact"]);
+    let draws = column(&read_table(results.run_file("samples.parquet")), "output.0");
+    for (question, draws) in draws.chunks(1000).enumerate() {
+        let [low, high] = [-1.0, 1.0].map(|side| draws.iter().filter(|&&a| side * a > 0.3).count());
+        assert!(if question < 2 { low + high < 130 } else { low > 360 && high > 360 }, "{question}: {low} and {high}");
+    }
+}
+
+#[test]
+fn the_deep_belief_net_generates_bars_and_stripes() {
+    let more = ["--variant", "stack", "seed=1", "loss.kind=squared"];
+    let results = Sandbox::new().run(&shipped("deep-belief.toml"), &more);
+    assert!(results.summary("information_gain") < 0.3 && results.summary("information_gain_exact") == 1.0);
+}
+
+#[test]
+fn amnesics_recall_only_what_the_cortex_favours() {
+    let results = Sandbox::new().run(&shipped("hippocampus.toml"), &[]);
+    let recall = column(&read_table(results.out.join("recall.parquet")), "recall");
+    let [control, amnesic, none, _] = recall.as_chunks::<5>().0 else { panic!("{recall:?}") };
+    assert!(control.is_sorted_by(|a, b| a > b) && control[4] >= 0.45, "{control:?}");
+    assert!(
+        amnesic[0] >= 0.5 && amnesic[0] >= none[0] + 0.2 && amnesic[1] <= 0.3 && amnesic[3].max(amnesic[4]) <= 0.06
+    );
+}

@@ -14,6 +14,7 @@ mod reference;
 mod results;
 mod sandbox;
 mod settings;
+mod stochastic;
 mod stored;
 mod studies;
 mod training;

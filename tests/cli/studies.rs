@@ -117,7 +117,7 @@ fn a_swept_lesion_is_reported_for_each_of_its_values() {
     let table = read_table(results.out.join("lesions.parquet"));
     assert_eq!(texts(&table, "lesion.projections"), [r#"["read"]"#, r#"["loop"]"#]);
     // Without the readout every sample is a tie.
-    assert!(matches!(column(&table, "accuracy")[..], [0.0, 0.5..]));
+    assert!(matches!(column(&table, "accuracy")[..], [0.0, 0.5..=1.0]));
 }
 
 #[test]

@@ -5,8 +5,8 @@ mod gradients;
 mod memory;
 mod models;
 mod new;
+mod report;
 mod run;
-mod summary;
 mod trace;
 
 use std::path::PathBuf;
@@ -36,6 +36,8 @@ enum Command {
     Check(check::Arguments),
     /// Print the loss, spikes and gradients of the first training batch
     Trace(trace::Arguments),
+    /// Draw the figures and the report again from what is stored, also of an unfinished study
+    Report(report::Arguments),
     /// List the neuron and synapse models, with their equations and parameters
     Models(models::Arguments),
     /// Write files to start from
@@ -74,6 +76,7 @@ impl Cli {
                 Command::Run(arguments) => return run::execute(&arguments, output),
                 Command::Check(arguments) => return check::execute(&arguments, output),
                 Command::Trace(arguments) => trace::execute(&arguments)?,
+                Command::Report(arguments) => report::execute(&arguments)?,
                 Command::Models(arguments) => models::execute(&arguments)?,
                 Command::New(subject) => new::execute(&subject)?,
                 Command::TranscribePlugin { library, answer } => return crate::plugins::transcribe(&library, &answer),
@@ -84,7 +87,7 @@ impl Cli {
 }
 
 /// Lines up the cells of `rows`.
-fn columns(rows: &[Vec<String>]) -> String {
+pub fn columns(rows: &[Vec<String>]) -> String {
     let width = |column: usize| {
         rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0)
     };

@@ -6,14 +6,11 @@ use anyhow::{Result, anyhow, bail};
 use clap::Args;
 use snnx_core::train::Monitor;
 
-use super::{ExperimentArguments, summary};
-use crate::experiment::{RunSpec, Study, winners};
-use crate::figures;
-use crate::results::{METRICS, Record, Row, RunFolder, Stage, tables, write_whole};
+use super::ExperimentArguments;
+use crate::experiment::{Plan, RunSpec, Study, winners};
+use crate::results::{Entry, Manifest, Record, RunFolder, Stage};
 use crate::runner::{self, Device, Job};
-
-const LESIONS: &str = "lesions.parquet";
-const RECALL: &str = "recall.parquet";
+use crate::{portrait, report};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -55,64 +52,85 @@ impl Jobs {
     }
 }
 
-pub fn execute(arguments: &Arguments, output: &mut String) -> Result<()> {
-    let study = arguments.experiment.study()?;
-    let Jobs { candidates, finalists } = Jobs::new(&study, arguments.device)?;
-    let default_out = || Path::new("results").join(arguments.experiment.file.file_stem().unwrap_or_default());
-    let out = arguments.out.clone().unwrap_or_else(default_out);
-    let (mut rows, mut failures) = (Vec::new(), Vec::new());
-    let mut keep = |job: &Job, stage, outcome: Result<Record, String>| -> Result<()> {
-        let Ok(record) = outcome.map_err(|cause| failures.push((job.name.clone(), cause))) else { return Ok(()) };
-        let row = rows.push_mut(Row::new(&study, &job.run, stage, record)?);
-        if job.is_assessed && stage == Stage::Final {
-            let plan = study.plan(&job.run)?;
-            let parameters = RunFolder::open(&out, &row.record.name)?.best_parameters(&plan)?;
-            (row.damage, row.recall) =
-                (runner::assess(&plan, &parameters)?, runner::assess_recall(&plan, &parameters)?);
+/// A command's runs, with the manifest that is kept of them.
+struct Session<'a> {
+    study: &'a Study,
+    out: PathBuf,
+    device: Device,
+    manifest: Manifest,
+}
+
+impl Session<'_> {
+    /// Each job's record, unless it failed.
+    fn train(&mut self, jobs: &[(&Job, Stage)]) -> Result<Vec<Option<Record>>> {
+        let first = self.manifest.entries.len();
+        for (job, stage) in jobs {
+            self.manifest.entries.push(Entry::new(self.study, &job.run, &job.name, *stage)?);
         }
-        Ok(())
-    };
-
-    let at_last_epoch = study.select.as_ref().is_some_and(|select| select.has_folds());
-    let outcomes =
-        runner::train_all(&study, &candidates.iter().map(|own| &own.0).collect::<Vec<_>>(), &out, arguments.device)?;
-    let mut merits = Vec::new();
-    for ((job, of, fold, monitor), outcome) in candidates.iter().zip(outcomes) {
-        let stage = Stage::Candidate { fold: *fold, at_last_epoch };
-        merits.push((
-            *of,
-            outcome.as_ref().ok().and_then(|record| stage.validation(record)).map(|pass| monitor.merit(pass)),
-        ));
-        keep(job, stage, outcome)?;
-    }
-    let finalists: Vec<_> = winners(&study.runs, &merits).into_iter().map(|run| &finalists[run]).collect();
-    for (job, outcome) in finalists.iter().zip(runner::train_all(&study, &finalists, &out, arguments.device)?) {
-        keep(job, Stage::Final, outcome)?;
-    }
-
-    if !rows.is_empty() {
-        write_whole(&out.join("summary.parquet"), &tables::summary(&rows)?)?;
-        write_whole(&out.join(METRICS), &tables::metrics(&rows.iter().map(|row| &row.record).collect::<Vec<_>>())?)?;
-        let (has_damage, has_recall) =
-            (rows.iter().any(|row| !row.damage.is_empty()), rows.iter().any(|row| !row.recall.is_empty()));
-        for (name, table) in
-            [(LESIONS, has_damage.then(|| tables::lesions(&rows))), (RECALL, has_recall.then(|| tables::recall(&rows)))]
-        {
-            match table {
-                Some(table) => write_whole(&out.join(name), &table?)?,
-                // That of an earlier command would pass for this one's.
-                None => _ = std::fs::remove_file(out.join(name)),
+        if !jobs.is_empty() {
+            self.manifest.save(&self.out)?;
+        }
+        let outcomes =
+            runner::train_all(self.study, &Vec::from_iter(jobs.iter().map(|own| own.0)), &self.out, self.device)?;
+        let mut records = Vec::new();
+        for (((job, stage), outcome), entry) in jobs.iter().zip(outcomes).zip(&mut self.manifest.entries[first..]) {
+            let record = records.push_mut(outcome.map_err(|cause| entry.failure = Some(cause)).ok());
+            if let Some(record) = record.as_ref().filter(|_| job.is_assessed && *stage == Stage::Final) {
+                let plan = self.study.plan(&job.run)?;
+                let parameters = RunFolder::at(&self.out, &record.name).best_parameters(&plan)?;
+                (entry.damage, entry.recall) =
+                    (runner::assess(&plan, &parameters)?, runner::assess_recall(&plan, &parameters)?);
             }
         }
-        figures::draw_all(&rows, &out.join("figures"))?;
-        say!("results are in {}", out.display());
-        *output = summary::describe(&rows);
+        Ok(records)
     }
+}
+
+pub fn execute(arguments: &Arguments, output: &mut String) -> Result<()> {
+    let study = &arguments.experiment.study()?;
+    let Jobs { candidates, mut finalists } = Jobs::new(study, arguments.device)?;
+    finalists
+        .chunk_by_mut(|a, b| a.run.variant == b.run.variant)
+        .take(report::EXAMPLES)
+        .for_each(|own| own[0].is_example = true);
+    let default_out = || Path::new("results").join(arguments.experiment.file.file_stem().unwrap_or_default());
+    let (out, title) = (arguments.out.clone().unwrap_or_else(default_out), study.title()?);
+    let mut session = Session { study, out, device: arguments.device, manifest: Manifest::new(study, title) };
+
+    let at_last_epoch = study.select.as_ref().is_some_and(|select| select.has_folds());
+    let staged = Vec::from_iter(
+        candidates.iter().map(|(job, _, fold, _)| (job, Stage::Candidate { fold: *fold, at_last_epoch })),
+    );
+    let merit =
+        |(((_, of, _, monitor), (_, stage)), record): ((&(_, usize, _, Monitor), &(_, Stage)), Option<Record>)| {
+            (*of, record.and_then(|record| Some(monitor.merit(stage.validation(&record)?))))
+        };
+    let merits = Vec::from_iter(candidates.iter().zip(&staged).zip(session.train(&staged)?).map(merit));
+    session
+        .train(&Vec::from_iter(winners(&study.runs, &merits).into_iter().map(|run| (&finalists[run], Stage::Final))))?;
+
+    let Session { out, manifest, .. } = session;
+    manifest.save(&out)?;
+    let runs = manifest.gather(&out);
+    for row in report::candidates_for_examples(&runs.finished).into_iter().map(|rows| rows[0]) {
+        if let Some(job) = finalists.iter().find(|job| job.name == row.name && !job.is_example) {
+            portrait::ensure(
+                &Plan { name: row.record.name.clone(), ..study.plan(&job.run)? },
+                &RunFolder::open(&out, &row.record.name)?,
+            );
+        }
+    }
+    if !runs.finished.is_empty() {
+        *output = report::write(&out, &manifest, &runs)?;
+        say!("results are in {}, and report.html there shows them", out.display());
+    }
+    let failures =
+        Vec::from_iter(manifest.entries.iter().filter_map(|entry| Some((&entry.name, entry.failure.as_ref()?))));
     match &failures[..] {
         [] => Ok(()),
-        [(_, cause)] if study.runs.len() == 1 && candidates.is_empty() => Err(anyhow!("{cause}")),
+        [(_, cause)] if manifest.entries.len() == 1 => Err(anyhow!("{cause}")),
         [(name, cause), ..] => {
-            bail!("{} of {} runs failed, the first being {name}: {cause}", failures.len(), failures.len() + rows.len())
+            bail!("{} of {} runs failed, the first being {name}: {cause}", failures.len(), manifest.entries.len())
         }
     }
 }

@@ -5,11 +5,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Limits, Needs, Split, heidelberg, pat, tables};
+use super::sheet::Sheet;
+use super::{Limits, Needs, Split, events, heidelberg, pat, tables};
 use crate::experiment::{DataFile, DatasetSpec, Sources};
 use crate::refusal::Checked;
 
-const FORMATS: &str = "snnx reads spikes from `.h5` and `.hdf5` files, with or without `.gz`, and patterns from `.csv`, `.tsv`, `.parquet` and `.pat`";
+const FORMATS: &str =
+    "snnx reads `.h5` and `.hdf5` files, with or without `.gz`, and `.csv`, `.tsv`, `.parquet` and `.pat`";
 
 /// Unless `heads` is empty, a table must have those columns, and is read in their order.
 pub fn read(file: &DataFile, heads: &[String], spec: &DatasetSpec, needs: &Needs, sources: &Sources) -> Checked<Split> {
@@ -24,21 +26,28 @@ pub fn read(file: &DataFile, heads: &[String], spec: &DatasetSpec, needs: &Needs
     let read_patterns = || {
         let bytes = std::fs::read(path)?;
         let text = || std::str::from_utf8(&bytes).context("save it as UTF-8");
+        let of_sheet = |sheet: Sheet| match events::are_in(&sheet) {
+            true => events::read(&sheet, spec.time_unit, limits),
+            false => tables::patterns(&sheet, heads, targets, limits),
+        };
         let split = match is(&[".pat"]) {
             true => pat::read(text()?, spec.channels, needs.outputs)?,
-            false if is(&[".parquet"]) => tables::patterns(tables::read_parquet(&bytes)?, heads, targets, limits)?,
-            false => tables::patterns(tables::read_text(text()?)?, heads, targets, limits)?,
+            false if is(&[".parquet"]) => of_sheet(Sheet::of_parquet(&bytes)?)?,
+            false => of_sheet(Sheet::of_text(text()?)?)?,
         };
-        ensure!(!split.samples.is_empty(), "it has no patterns");
+        ensure!(!split.samples.is_empty(), "it has no samples");
         Ok(Split { hash: Some(blake3::hash(&bytes)), ..split })
     };
     let outputs = needs.outputs.filter(|_| !is_hdf5);
-    let split = sources.files.get(format!("{path:?} {limits:?} {heads:?} {targets:?} {outputs:?}"), || {
-        let opened = File::open(path)
-            .map_err(|cause| refuse(&cause).help("a relative path starts at the experiment file's folder"))?;
-        if is_hdf5 { read_hdf5(path, is(&[".gz"]).then_some(opened), limits) } else { read_patterns() }
-            .map_err(|cause| refuse(&cause))
-    })?;
+    let split = sources.files.get(
+        format!("{path:?} {limits:?} {heads:?} {targets:?} {outputs:?} {}", spec.time_unit),
+        || {
+            let opened = File::open(path)
+                .map_err(|cause| refuse(&cause).help("a relative path starts at the experiment file's folder"))?;
+            if is_hdf5 { read_hdf5(path, is(&[".gz"]).then_some(opened), limits) } else { read_patterns() }
+                .map_err(|cause| refuse(&cause))
+        },
+    )?;
     Ok(Split::clone(&split))
 }
 

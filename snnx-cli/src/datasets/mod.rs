@@ -1,9 +1,11 @@
 //! From a `[dataset]` table to samples.
 
 mod encoding;
+mod events;
 mod files;
 mod heidelberg;
 mod pat;
+mod sheet;
 mod tables;
 
 use std::collections::BTreeSet;
@@ -14,7 +16,7 @@ use snnx_core::data::{
     Bins, Dataset, MAX_CHANNELS, Pool, Sample, Spikes, distributions, semantic, sequence, set_odds, tasks, yin_yang,
 };
 
-pub use self::tables::read_named_rows;
+pub use self::sheet::read_named_rows;
 use crate::experiment::{DataSource, DatasetSpec, MAX_CLASSES, Sources, Validation};
 use crate::refusal::Checked;
 
@@ -38,6 +40,8 @@ pub struct Loaded {
     /// For a spiking network, the share of the spikes that come after the trial.
     pub cut_off: f64,
     pub notes: Vec<String>,
+    /// For Yin-Yang, a sample at each point of its map.
+    pub plane: Arc<[Sample]>,
 }
 
 /// The samples of one file or list.
@@ -47,6 +51,8 @@ pub struct Split {
     /// Those that its patterns' events refer to.
     pub pools: Vec<Pool>,
     pub is_labelled: bool,
+    /// By label, where the labels are words.
+    class_names: Vec<String>,
     /// Those of a table's columns of values, in order.
     heads: Vec<String>,
     hash: Option<blake3::Hash>,
@@ -117,20 +123,27 @@ pub fn load(spec: DatasetSpec, needs: &Needs, sources: &Sources) -> Checked<Load
     };
     dataset.test.truncate(if spec.has_test { usize::MAX } else { 0 });
     hold_out(&spec, &mut dataset)?;
+    let tested = dataset.test.len();
+    dataset.test.extend(matches!(spec.source, DataSource::YinYang).then(yin_yang::plane).into_iter().flatten());
     let bins = encoding::apply(spec.encoding, needs.is_rate, &mut dataset, &mut notes)
         .map_err(|(cause, help)| spec.place.refuse(cause).help(help))?;
+    let plane = dataset.test.split_off(tested).into();
     if let Some(bin) = needs.odds {
         [&mut dataset.train, &mut dataset.validation, &mut dataset.test]
             .into_iter()
             .for_each(|split| set_odds(split, bin));
     }
     let cut_off = if needs.is_rate { 0.0 } else { share_after(&dataset, needs.duration) };
-    Ok(Loaded { dataset: dataset.into(), contents, bins, cut_off, notes })
+    Ok(Loaded { dataset: dataset.into(), contents, bins, cut_off, notes, plane })
 }
 
 /// Makes one dataset of the user's splits.
 fn join(spec: &DatasetSpec, mut splits: [Split; 3]) -> Checked<Dataset> {
     let mut all = Split { pools: splits[0].pools.clone(), is_labelled: splits[0].is_labelled, ..Split::default() };
+    let class_names = splits[0].class_names.clone();
+    if !all.is_labelled && all.pools.is_empty() {
+        return Err(spec.place.refuse("`dataset.train` has no labels").help(events::COLUMNS));
+    }
     for (split, name) in
         splits.iter_mut().zip(["train", "validation", "test"]).filter(|(split, _)| !split.samples.is_empty())
     {
@@ -138,6 +151,14 @@ fn join(spec: &DatasetSpec, mut splits: [Split; 3]) -> Checked<Dataset> {
             |cause: String| spec.place.refuse(format!("`dataset.{name}` does not fit `dataset.train`: {cause}"));
         if (split.is_labelled, split.pools.is_empty()) != (all.is_labelled, all.pools.is_empty()) {
             return Err(refuse("only one of them has labels, or spikes".into()));
+        }
+        if split.class_names != class_names {
+            for sample in &mut split.samples {
+                let name = split.class_names.get(sample.label).cloned().unwrap_or_else(|| sample.label.to_string());
+                let label =
+                    if class_names.is_empty() { name.parse().ok() } else { class_names.binary_search(&name).ok() };
+                sample.label = label.ok_or_else(|| refuse(format!("no training sample has the label `{name}`")))?;
+            }
         }
         let places = split
             .pools
@@ -161,6 +182,7 @@ fn join(spec: &DatasetSpec, mut splits: [Split; 3]) -> Checked<Dataset> {
         channels,
         classes: if all.is_labelled { classes } else { 0 },
         pools: all.pools,
+        class_names,
         train,
         validation,
         test,

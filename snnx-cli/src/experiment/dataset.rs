@@ -24,6 +24,8 @@ pub struct DatasetSpec {
     pub classes: Option<usize>,
     /// The pools of a table that are targets, if they are named.
     pub targets: Option<Vec<String>>,
+    /// Of the times in tables of spikes, in ms.
+    pub time_unit: f64,
     pub encoding: Option<Encoding>,
     pub validation: Validation,
     pub validation_place: Place,
@@ -78,7 +80,7 @@ impl DatasetSpec {
     pub(super) fn read(section: &Section, is_rate: bool) -> Checked<Self> {
         let kinds: [(_, &[_]); 13] = [
             ("inline", &["train", "channels", "classes"]),
-            ("files", &["train", "channels", "classes", "targets"]),
+            ("files", &["train", "channels", "classes", "targets", "time_unit"]),
             ("sequence", &[]),
             ("yin-yang", &[]),
             ("xor", &[]),
@@ -140,7 +142,13 @@ impl DatasetSpec {
             section.record("test", false, false);
         }
         let default_encoding = (kind == "yin-yang").then_some(if is_rate { "values" } else { "latency" });
+        let units = [("ms", 1.0), ("s", 1e3), ("us", 1e-3)];
         Ok(Self {
+            time_unit: if kind == "files" {
+                section.choice("time_unit", "unit of time", &units, Some("ms"))?
+            } else {
+                1.0
+            },
             encoding: read_encoding(section, default_encoding)?,
             targets: section.texts("targets")?.map(|names| names.into_iter().map(|(name, _)| name.into()).collect()),
             seed: section.integer_or("seed", 0..=i64::MAX as u64, 0)?,

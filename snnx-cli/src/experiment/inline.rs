@@ -38,7 +38,7 @@ pub fn read_split(section: &Section, key: &str, limits: Limits) -> Checked<Split
         let (label, speaker) =
             (whole("label", limits.classes as u64 - 1)?.unwrap_or(0), whole("speaker", u32::MAX.into())?);
         let sample = if are_patterns {
-            recorded.push(node.to_toml());
+            recorded.push(in_one_form(node.to_toml()));
             read_pattern(section, node, &mut split)?.labelled(label as usize)
         } else {
             let spikes = read_spikes(node, limits.channels)?;
@@ -55,6 +55,19 @@ pub fn read_split(section: &Section, key: &str, limits: Limits) -> Checked<Split
     }
     section.record(key, recorded, false);
     Ok(split)
+}
+
+/// So that a run's name depends neither on the order of a pattern's keys nor on how its whole numbers are written.
+fn in_one_form(value: Value) -> Value {
+    match value {
+        Value::Table(table) => {
+            let sorted = std::collections::BTreeMap::from_iter(table);
+            Value::Table(sorted.into_iter().map(|(key, own)| (key, in_one_form(own))).collect())
+        }
+        Value::Array(items) => Value::Array(items.into_iter().map(in_one_form).collect()),
+        Value::Float(number) if number == f64::from(number as i32) => (number as i32).into(),
+        other => other,
+    }
 }
 
 fn read_spikes(sample: &Node, channels: usize) -> Checked<Vec<(f64, u16)>> {

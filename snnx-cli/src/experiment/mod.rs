@@ -4,6 +4,7 @@
 mod bound;
 mod checks;
 mod dataset;
+mod figures;
 mod inline;
 mod lesion;
 mod merge;
@@ -34,6 +35,7 @@ use std::sync::Arc;
 
 pub use bound::number;
 pub use dataset::{DataFile, DataSource, DatasetSpec, Encoding, MAX_CLASSES, Validation};
+pub use figures::{EPOCH, FigureSpec, Reference};
 pub use lesion::{Lesion, Naming};
 pub use plan::{Net, Plan};
 pub use projections::DELAY_KINDS;
@@ -180,6 +182,11 @@ fn family_of(root: &Node) -> Family {
 }
 
 impl Study {
+    /// That of its first run.
+    pub fn title(&self) -> Checked<Option<String>> {
+        Section::root(&self.settings(&self.runs[0])?, self.file(), &Resolved::default()).label("title")
+    }
+
     /// Reads nothing of its first run but the plugins.
     pub fn plugins(&self) -> Checked<Arc<Plugins>> {
         load_plugins(&Section::root(&self.settings(&self.runs[0])?, self.file(), &Resolved::default()), &self.sources)

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ndarray::Array2;
-use snnx_core::data::Dataset;
+use snnx_core::data::{Dataset, Sample};
 use snnx_core::random::stream;
 use snnx_core::train::{Rule, Settings, Tensor, TensorSpec};
 use snnx_core::{rate, spiking};
@@ -23,6 +23,8 @@ pub struct Plan {
     /// A label, then a hash of all that decides the run's numbers.
     pub name: String,
     pub dataset: Arc<Dataset>,
+    /// For Yin-Yang, a sample at each point of its map.
+    pub plane: Arc<[Sample]>,
     pub net: Net,
     pub settings: Settings,
     /// The greatest length of a batch's gradient.
@@ -127,6 +129,7 @@ impl Plan {
             title,
             name,
             dataset,
+            plane: loaded.plane.clone(),
             net,
             settings,
             clip,

@@ -3,27 +3,36 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::figures::{FigureSpec, read_figures};
 use super::merge::{apply_overrides, merge, set_key};
+use super::resolved::Resolved;
+use super::section::Section;
 use super::select::Select;
 use super::sweep::Axis;
 use super::tree::{Node, Value};
 use super::{Experiment, Plan, Sources};
 use crate::refusal::{Checked, Refusal};
-use crate::results::group_by;
+use crate::results::{Measure, group_by};
 
 pub const MAX_RUNS: usize = 100_000;
 const MAX_LABEL: usize = 60;
-/// The tables that make many runs of one.
-pub const STUDY_KEYS: [&str; 3] = ["sweep", "variant", "select"];
+/// The tables that are about all runs, and not one.
+pub const STUDY_KEYS: [&str; 4] = ["sweep", "variant", "select", "figure"];
 
 pub struct Study {
     pub runs: Vec<RunSpec>,
     pub select: Option<Select>,
     pub sources: Sources,
+    pub figures: Vec<FigureSpec>,
+    /// The text of the file, and every `--set`.
+    pub source: String,
+    pub all_overrides: Vec<String>,
     file: PathBuf,
     overrides: Vec<String>,
     /// Those of any run, but for the seed.
     swept_keys: Vec<String>,
+    /// The settings that the figures name.
+    plotted_keys: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -51,7 +60,7 @@ impl Study {
     pub fn read(file: &Path, overrides: &[String], variants: &[String]) -> Checked<Self> {
         let text = std::fs::read_to_string(file)
             .map_err(|cause| Refusal::new(format!("cannot read {}: {cause}", file.display())))?;
-        let mut root = Node::parse(&file.display().to_string(), text)?;
+        let (mut root, all_overrides) = (Node::parse(&file.display().to_string(), text.clone())?, overrides.to_vec());
         let is_of = |keys: &[&str], text: &str| {
             keys.contains(&text.split(['.', '=']).next().unwrap_or_default().trim_matches([' ', '"', '\'']))
         };
@@ -67,7 +76,8 @@ impl Study {
             [(); 2].map(|()| Node { value: Value::Table(Vec::new()), place: root.place.clone() });
         apply_overrides(&mut set, &overrides)?;
         apply_overrides(&mut set_of_study, &of_study)?;
-        let (set_sweep, [sweep, all_variants, select]) =
+        let (figures, plotted) = read_figures(&Section::root(&root, file, &Resolved::default()))?;
+        let (set_sweep, [sweep, all_variants, select, _]) =
             (set_of_study.take("sweep"), STUDY_KEYS.map(|key| root.take(key)));
 
         let (shared, mut tables) = (Axis::read_all(sweep.as_ref())?, read_variants(all_variants, &root)?);
@@ -115,7 +125,31 @@ impl Study {
         }
         let keys = runs.iter().flat_map(RunSpec::swept).map(|own| &own.key);
         let swept_keys = group_by(keys, |&key| key).into_iter().map(|keys| keys[0].clone()).collect();
-        Ok(Self { swept_keys, runs, select, sources: Sources::default(), file: file.into(), overrides })
+        let (plotted_keys, sources) = (plotted.iter().map(|(key, _)| key.clone()).collect(), Sources::default());
+        let study = Self {
+            swept_keys,
+            plotted_keys,
+            runs,
+            select,
+            sources,
+            figures,
+            source: text,
+            all_overrides,
+            file: file.into(),
+            overrides,
+        };
+        for (key, place) in plotted {
+            let is_set = |run| study.shown_values(run).is_ok_and(|[_, own]| own.iter().any(|(own, _)| *own == key));
+            if !declared.iter().flat_map(|axis| &axis.0).any(|swept| swept.name() == key)
+                && !study.runs.iter().any(is_set)
+            {
+                let known = [Measure::names(), study.swept_keys.clone()].concat();
+                let refusal =
+                    place.refuse(format!("`{key}` is no column of the summary, and no key that this file sets"));
+                return Err(refusal.suggest(&key, &Vec::from_iter(known.iter().map(String::as_str))));
+            }
+        }
+        Ok(study)
     }
 
     /// All of a run's settings.
@@ -137,14 +171,14 @@ impl Study {
         Ok(root)
     }
 
-    /// The value that a run has for each key that any run sweeps, if its settings give one.
-    pub fn swept_values(&self, run: &RunSpec) -> Checked<Vec<(String, toml::Value)>> {
+    /// The value that a run has for each key that any run sweeps, and for each that a figure names, if its settings give one.
+    pub fn shown_values(&self, run: &RunSpec) -> Checked<[Vec<(String, toml::Value)>; 2]> {
         let settings = self.settings(run)?;
         let value = |key: &String| match run.point.iter().find(|own| own.key == *key) {
             Some(own) => Some((key.clone(), own.value.clone())),
             None => Some((key.clone(), key.split('.').try_fold(&settings, Node::get)?.to_toml())),
         };
-        Ok(self.swept_keys.iter().filter_map(value).collect())
+        Ok([&self.swept_keys, &self.plotted_keys].map(|keys| keys.iter().filter_map(value).collect()))
     }
 
     pub fn plan(&self, run: &RunSpec) -> Checked<Plan> {
@@ -173,7 +207,7 @@ fn read_variants(tables: Option<Node>, root: &Node) -> Checked<Vec<(Option<Strin
     let mut variants = Vec::new();
     for entry in entries.into_iter().filter(|entry| !entry.node.is_unset()) {
         entry.node.entries().ok_or_else(|| misfit(&entry.node))?;
-        if let Some(nested) = entry.node.get("variant").or(entry.node.get("select")) {
+        if let Some(nested) = entry.node.get("variant").or(entry.node.get("select")).or(entry.node.get("figure")) {
             return Err(nested.place.refuse("this belongs at the top of the file, not within a variant"));
         }
         variants.push((Some(entry.key), entry.node));

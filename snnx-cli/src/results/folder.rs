@@ -11,7 +11,8 @@ use anyhow::{Context, Result, bail, ensure};
 use snnx_core::train::{Progress, State, Tensor, TensorSpec};
 
 use super::checkpoint::{self, Stamp};
-use super::{Record, check_format_version, write_whole};
+use super::portrait::Portrait;
+use super::{FORMAT_VERSION, Record, Stored, check_format_version, write_whole};
 use crate::experiment::Plan;
 
 pub const EXPERIMENT: &str = "experiment.toml";
@@ -19,13 +20,14 @@ pub const METRICS: &str = "metrics.parquet";
 pub const PREDICTIONS: &str = "predictions.parquet";
 pub const SAMPLES: &str = "samples.parquet";
 const RECORD: &str = "run.json";
+const PORTRAIT: &str = "portrait.json";
 const LAST: &str = "last.safetensors";
 const BEST: &str = "best.safetensors";
 
 pub struct RunFolder {
     pub path: PathBuf,
     /// Held so that no other process writes here.
-    _lock: File,
+    _lock: Option<File>,
 }
 
 /// The part of a run's name that stands for its settings.
@@ -43,15 +45,20 @@ impl RunFolder {
         names.map(|name| (hash_of(&name).into(), name)).collect()
     }
 
+    /// Only for reading.
+    pub fn at(out: &Path, name: &str) -> Self {
+        Self { path: out.join("runs").join(name), _lock: None }
+    }
+
     pub fn open(out: &Path, name: &str) -> Result<Self> {
-        let path = out.join("runs").join(name);
+        let path = Self::at(out, name).path;
         let lock = std::fs::create_dir_all(&path).and_then(|()| File::create(path.join(".lock")));
         let lock = lock.with_context(|| format!("cannot write to {}", path.display()))?;
         // Any other failure is a file system without locks, which is no reason not to train.
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
             bail!("another snnx is training the run in {}", path.display());
         }
-        Ok(Self { path, _lock: lock })
+        Ok(Self { path, _lock: Some(lock) })
     }
 
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
@@ -79,6 +86,21 @@ impl RunFolder {
             check_format_version(record.format_version)?;
             Ok(record)
         })
+    }
+
+    pub fn table(&self, name: &str) -> Result<Stored> {
+        self.read(name, Stored::decode)?.with_context(|| format!("{} is missing", self.path.join(name).display()))
+    }
+
+    pub fn portrait(&self) -> Result<Option<Portrait>> {
+        self.read(PORTRAIT, |bytes| {
+            let portrait: Portrait = serde_json::from_slice(bytes)?;
+            check_format_version(portrait.format_version).map(|()| portrait)
+        })
+    }
+
+    pub fn save_portrait(&self, portrait: Portrait) -> Result<()> {
+        self.write(PORTRAIT, &serde_json::to_vec(&Portrait { format_version: FORMAT_VERSION, ..portrait })?)
     }
 
     pub fn save_record(&self, record: &Record) -> Result<()> {

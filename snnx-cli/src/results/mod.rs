@@ -2,9 +2,13 @@
 
 mod checkpoint;
 mod folder;
+mod manifest;
+mod measure;
+pub mod portrait;
 mod record;
 mod row;
 mod spread;
+mod stored;
 pub mod tables;
 
 use std::io::Write;
@@ -12,9 +16,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 pub use folder::{EXPERIMENT, METRICS, PREDICTIONS, RunFolder, SAMPLES, hash_of};
+pub use manifest::{Gathered, Manifest};
+pub use measure::{Measure, SPLITS};
 pub use record::{Gain, Record};
-pub use row::{Row, Stage, group_by};
+pub use row::{Entry, Row, Stage, group_by};
 pub use spread::Spread;
+pub use stored::Stored;
 
 /// Stored with every file. Raise it when a file's meaning changes, and go on reading the older versions.
 const FORMAT_VERSION: u32 = 1;

@@ -28,6 +28,9 @@ pub struct Record {
     /// Of a stochastic network, on the split of its predictions.
     #[serde(default)]
     pub information_gain: Option<Gain>,
+    /// The resident bytes of the process while it trained, unless it shared that with other runs.
+    #[serde(default)]
+    pub peak_memory: Option<usize>,
     pub finished: bool,
 }
 
@@ -64,6 +67,7 @@ impl Record {
             has_targets: plan.dataset.classes == 0,
             test: None,
             information_gain: None,
+            peak_memory: None,
             finished: false,
         }
     }

@@ -2,19 +2,32 @@
 
 use std::collections::HashMap;
 
-use snnx_core::train::Pass;
+use serde::{Deserialize, Serialize};
+use snnx_core::train::{Monitor, Pass};
 use toml::Value;
 
-use super::Record;
+use super::{Record, Spread};
 use crate::experiment::{Recalled, RunSpec, Study};
 use crate::refusal::Checked;
 use crate::runner::Damage;
 
 pub struct Row {
     pub record: Record,
+    pub entry: Entry,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Entry {
+    pub name: String,
     pub variant: Option<String>,
     /// The swept keys but for the seed, with their values. It includes those that only other runs sweep, where set.
+    #[serde(with = "as_text")]
     pub swept: Vec<(String, Value)>,
+    /// Likewise the settings that the user's figures name.
+    #[serde(with = "as_text")]
+    pub plotted: Vec<(String, Value)>,
+    pub failure: Option<String>,
     pub stage: Stage,
     /// Empty without `[lesion]`.
     pub damage: Vec<Damage>,
@@ -22,13 +35,11 @@ pub struct Row {
     pub recall: Vec<Recalled>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub enum Stage {
     /// With folds a candidate is judged at its last epoch, since that is where the winner is taken.
-    Candidate {
-        fold: Option<u64>,
-        at_last_epoch: bool,
-    },
+    Candidate { fold: Option<u64>, at_last_epoch: bool },
+    #[default]
     Final,
 }
 
@@ -52,16 +63,53 @@ pub fn group_by<T, Key: Eq + std::hash::Hash>(items: impl Iterator<Item = T>, ke
     groups
 }
 
+/// JSON has no infinity, so values are kept as they are written in TOML.
+mod as_text {
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
+    use toml::Value;
+
+    pub fn serialize<S: Serializer>(values: &[(String, Value)], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(values.iter().map(|(key, value)| (key, value.to_string())))
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(deserializer: D) -> Result<Vec<(String, Value)>, D::Error> {
+        let texts = Vec::<(String, String)>::deserialize(deserializer)?;
+        texts.into_iter().map(|(key, text)| Ok((key, text.parse().map_err(D::Error::custom)?))).collect()
+    }
+}
+
+impl Entry {
+    pub fn new(study: &Study, run: &RunSpec, name: &str, stage: Stage) -> Checked<Self> {
+        let [swept, plotted] = study.shown_values(run)?;
+        Ok(Self { name: name.into(), variant: run.variant.clone(), swept, plotted, stage, ..Self::default() })
+    }
+}
+
+impl std::ops::Deref for Row {
+    type Target = Entry;
+
+    fn deref(&self) -> &Entry {
+        &self.entry
+    }
+}
+
 impl Row {
-    pub fn new(study: &Study, run: &RunSpec, stage: Stage, record: Record) -> Checked<Self> {
-        Ok(Self {
-            record,
-            variant: run.variant.clone(),
-            swept: study.swept_values(run)?,
-            stage,
-            damage: Vec::new(),
-            recall: Vec::new(),
-        })
+    /// Puts the best group first: by its mean on the validation split if all have one, or else in training.
+    pub fn rank(groups: &mut [Vec<&Self>]) {
+        let split = usize::from(groups.iter().flatten().all(|row| row.passes()[1].1.is_some()));
+        let merit = |group: &Vec<&Self>| {
+            let merits = || group.iter().filter_map(|row| Some(Monitor::Accuracy.merit(row.passes()[split].1?)));
+            [0, 1].map(|k| Spread::of(merits().map(|merit| merit[k])).map_or(f64::MIN, |spread| spread.mean))
+        };
+        groups.sort_by(|a, b| merit(b).partial_cmp(&merit(a)).unwrap_or(std::cmp::Ordering::Equal));
+    }
+
+    /// The [groups](Self::groups) of `rows`, the best first.
+    pub fn ranked_settings(rows: Vec<&Self>) -> Vec<Vec<&Self>> {
+        let mut groups = Self::groups(rows.into_iter());
+        Self::rank(&mut groups);
+        groups
     }
 
     /// Each split's figures at the epoch that counts.
@@ -72,7 +120,7 @@ impl Row {
     }
 
     pub fn value_of(&self, key: &str) -> Option<&Value> {
-        self.swept.iter().find(|(own, _)| own == key).map(|(_, value)| value)
+        self.swept.iter().chain(&self.plotted).find(|(own, _)| own == key).map(|(_, value)| value)
     }
 
     pub fn text_of(&self, key: &str) -> Option<String> {

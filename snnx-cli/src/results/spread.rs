@@ -9,6 +9,11 @@ pub struct Spread {
 }
 
 impl Spread {
+    /// One deviation either way.
+    pub fn ends(&self) -> [f64; 2] {
+        [self.mean - self.deviation, self.mean + self.deviation]
+    }
+
     pub fn of(values: impl IntoIterator<Item = f64>) -> Option<Self> {
         let values = Vec::from_iter(values);
         let (count, mean) = (values.len(), values.iter().sum::<f64>() / values.len() as f64);

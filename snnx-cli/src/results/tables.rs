@@ -75,6 +75,7 @@ pub fn summary(rows: &[Row]) -> Result<Vec<u8>> {
         table.column(&format!("{split}_accuracy"), passes().map(|pass| pass.map(|pass| pass.accuracy)));
         table.column(&format!("{split}_loss"), passes().map(|pass| pass.map(|pass| pass.loss)));
     }
+    table.column("peak_memory", runs().map(|run| run.peak_memory.map(|bytes| bytes as i64)));
     if runs().any(|run| run.has_targets) {
         table.column("solved_epoch", runs().map(|run| run.solved_epoch().map(|epoch| epoch as i64)));
     }
@@ -150,7 +151,7 @@ pub fn predictions(
     table.encode()
 }
 
-fn scored_units(problem: &Problem) -> Vec<String> {
+pub fn scored_units(problem: &Problem) -> Vec<String> {
     let scored = problem.scored.iter().map(|&population| &problem.network.populations[population]);
     scored.flat_map(|own| (0..own.size).map(move |unit| format!("{}.{unit}", own.name))).collect()
 }
@@ -184,14 +185,16 @@ pub fn lesions(rows: &[Row]) -> Result<Vec<u8>> {
     let (mut table, masks) = (Table::default(), || rows.iter().flat_map(|row| &row.damage));
     identify(&mut table, &rows.iter().flat_map(|row| row.damage.iter().map(move |_| row)).collect::<Vec<_>>());
     table
-        .column("lesion", masks().map(|mask| mask.kind))
+        .column("lesion", masks().map(|mask| mask.kind.as_str()))
         .column("share", masks().map(|mask| mask.share))
         .column("mask", masks().map(|mask| mask.mask as i64))
-        .column("split", masks().map(|mask| mask.split))
+        .column("split", masks().map(|mask| mask.split.as_str()))
         .column("loss", masks().map(|mask| mask.loss))
         .column("accuracy", masks().map(|mask| mask.accuracy));
-    for (index, (kind, _)) in masks().find_map(|mask| mask.naming).into_iter().flatten().enumerate() {
-        table.column(&format!("naming.{kind}"), masks().map(|mask| Some(mask.naming?[index].1)));
+    for (index, (kind, _)) in
+        masks().map(|mask| &mask.naming).find(|own| !own.is_empty()).into_iter().flatten().enumerate()
+    {
+        table.column(&format!("naming.{kind}"), masks().map(|mask| Some(mask.naming.get(index)?.1)));
     }
     table.encode()
 }

@@ -3,27 +3,28 @@
 use anyhow::Result;
 use rand::RngExt;
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 use snnx_core::data::Batch;
 use snnx_core::random::stream;
 use snnx_core::spiking::{Network, Source};
 use snnx_core::train::{Report, Tensor};
 
-use super::naming::{ANSWERS, Namer};
-use super::training::final_split;
+use super::naming::Namer;
 use crate::experiment::{Lesion, Net, Plan};
 use crate::refusal::{Checked, Place, Refusal};
 
 /// The figures of one mask.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Damage {
     /// `weights` or `units`.
-    pub kind: &'static str,
+    pub kind: String,
     pub share: f64,
     pub mask: usize,
-    pub split: &'static str,
+    pub split: String,
     pub loss: f64,
     pub accuracy: f64,
     /// The share of each kind of answer, if names are asked for.
-    pub naming: Option<[(&'static str, f64); ANSWERS.len()]>,
+    pub naming: Vec<(String, f64)>,
 }
 
 /// A projection's weights, with the populations at their ends. The input is none.
@@ -100,7 +101,7 @@ pub fn assess(plan: &Plan, parameters: &[Tensor]) -> Result<Vec<Damage>> {
     let Some(lesion) = &plan.lesion else { return Ok(Vec::new()) };
     let ([projections, populations], bundles) = (sites(plan, lesion)?, bundles(&plan.net));
     let (namer, (split, samples)) =
-        (lesion.naming.as_ref().map(|naming| Namer::new(naming, plan)).transpose()?, final_split(&plan.dataset));
+        (lesion.naming.as_ref().map(|naming| Namer::new(naming, plan)).transpose()?, plan.dataset.final_split());
     let damaged = |kind: &str, share: f64, mask: usize| {
         let mut parameters = parameters.to_vec();
         for (bundle, &is_chosen) in bundles.iter().zip(&projections) {
@@ -141,8 +142,16 @@ pub fn assess(plan: &Plan, parameters: &[Tensor]) -> Result<Vec<Damage>> {
             report.append(rule.run(&parameters, &Batch::plain(samples, indices), None)?);
         }
         let pass = report.summarise(samples.iter().map(|sample| sample.label), 0.0);
-        let naming = namer.as_ref().map(|namer| namer.shares(samples, &report.outcomes));
-        Ok(Damage { kind, share, mask: mask + 1, split, loss: pass.loss, accuracy: pass.accuracy, naming })
+        let naming = namer.as_ref().map(|namer| namer.shares(samples, &report.outcomes)).unwrap_or_default();
+        Ok(Damage {
+            kind: kind.into(),
+            share,
+            mask: mask + 1,
+            split: split.into(),
+            loss: pass.loss,
+            accuracy: pass.accuracy,
+            naming,
+        })
     };
     let masks = |&(kind, share): &(_, f64)| {
         (0..if share == 0.0 { 1 } else { lesion.masks }).map(move |mask| (kind, share, mask))

@@ -2,6 +2,7 @@
 
 mod device;
 mod lesions;
+mod memory;
 mod naming;
 mod progress;
 mod recall;
@@ -31,6 +32,8 @@ pub struct Job {
     pub name: String,
     /// Whether it has `[lesion]` or `[recall]`.
     pub is_assessed: bool,
+    /// Whether it gets its portrait at once, so that the report of an unfinished study has one.
+    pub is_example: bool,
     is_small: bool,
 }
 
@@ -50,6 +53,7 @@ impl Job {
                 run: run.clone(),
                 name: plan.name.clone(),
                 is_assessed: plan.lesion.is_some() || plan.recall.is_some(),
+                is_example: false,
                 is_small: device == Device::Cpu && is_small(&plan),
             },
             plan,
@@ -83,13 +87,12 @@ pub fn train_all(study: &Study, jobs: &[&Job], out: &Path, device: Device) -> Re
         // A run keeps its folder, even if it had another label then.
         let name = known.get(hash_of(&job.name)).unwrap_or(&job.name);
         let outcome = study.plan(&job.run).map_err(anyhow::Error::from).and_then(|plan| {
-            training::train(
-                &Plan { name: name.clone(), ..plan },
-                device,
-                &RunFolder::open(out, name)?,
-                &board,
-                is_alone,
-            )
+            let (plan, folder) = (Plan { name: name.clone(), ..plan }, RunFolder::open(out, name)?);
+            let record = training::train(&plan, device, &folder, &board, is_alone)?;
+            if job.is_example {
+                crate::portrait::ensure(&plan, &folder);
+            }
+            Ok(record)
         });
         board.finish_run(name, &outcome);
         results

@@ -5,11 +5,10 @@ use std::ops::Range;
 use snnx_core::data::{Role, Sample};
 use snnx_core::train::Outcome;
 
-use super::training::final_split;
 use crate::experiment::{Naming, Net, Plan};
 use crate::refusal::Checked;
 
-pub const ANSWERS: [&str; 5] = ["correct", "superordinate", "same_domain", "cross_domain", "omission"];
+const ANSWERS: [&str; 5] = ["correct", "superordinate", "same_domain", "cross_domain", "omission"];
 
 pub struct Namer<'a> {
     naming: &'a Naming,
@@ -44,7 +43,7 @@ impl<'a> Namer<'a> {
                 naming.answer,
                 namer.scores.len() - 1
             )));
-        } else if final_split(&plan.dataset).1.iter().all(|sample| namer.right_name(sample).is_none()) {
+        } else if plan.dataset.final_split().1.iter().all(|sample| namer.right_name(sample).is_none()) {
             return Err(naming.place.refuse(format!(
                 "no pattern clamps `{}` and has a name in `{}` as its target",
                 naming.cue, naming.answer
@@ -64,7 +63,7 @@ impl<'a> Namer<'a> {
             .position(|&target| target > 0.5)
     }
 
-    pub fn shares(&self, samples: &[Sample], outcomes: &[Outcome]) -> [(&'static str, f64); ANSWERS.len()] {
+    pub fn shares(&self, samples: &[Sample], outcomes: &[Outcome]) -> Vec<(String, f64)> {
         let (mut counts, within) =
             ([0.0; ANSWERS.len()], |name: usize, ends: &[usize]| (ends[0]..=ends[1]).contains(&name));
         for (right, outcome) in
@@ -84,6 +83,6 @@ impl<'a> Namer<'a> {
                 None => 4,
             }] += 1.0;
         }
-        std::array::from_fn(|kind| (ANSWERS[kind], counts[kind] / counts.iter().sum::<f64>()))
+        ANSWERS.iter().zip(counts).map(|(&kind, count)| (kind.into(), count / counts.iter().sum::<f64>())).collect()
     }
 }

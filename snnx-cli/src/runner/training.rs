@@ -3,11 +3,11 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use snnx_core::data::{Dataset, Sample};
 use snnx_core::stochastic;
 use snnx_core::train::{State, Trainer};
 
 use super::Device;
+use super::memory::Watch;
 use super::progress::{Board, Display};
 use crate::experiment::Plan;
 use crate::results::{EXPERIMENT, Gain, METRICS, PREDICTIONS, Record, RunFolder, SAMPLES, tables};
@@ -17,12 +17,6 @@ const SAVING_SHARE: u32 = 50;
 const MAX_UNSAVED: Duration = Duration::from_secs(1);
 /// For so many inputs of a stochastic network, so many answers are drawn.
 const DRAWS: [usize; 2] = [8, 1000];
-
-/// The split that a finished run is scored on.
-pub fn final_split(dataset: &Dataset) -> (&'static str, &[Sample]) {
-    let splits = [("test", &dataset.test[..]), ("validation", &dataset.validation)];
-    splits.into_iter().find(|(_, samples)| !samples.is_empty()).unwrap_or(("train", &dataset.train))
-}
 
 pub fn train(plan: &Plan, device: Device, folder: &RunFolder, board: &Board, is_alone: bool) -> Result<Record> {
     let mut record = folder.record()?.unwrap_or_else(|| Record::new(plan));
@@ -42,12 +36,15 @@ pub fn train(plan: &Plan, device: Device, folder: &RunFolder, board: &Board, is_
     }
     folder.write(EXPERIMENT, plan.resolved.as_bytes())?;
 
+    // Runs side by side share the process, and so have no memory of their own.
+    let watch = is_alone.then(Watch::start);
     let mut trainer = Trainer::new(settings, &plan.dataset, learner, record.progress.clone());
     let mut display = Display::new(board, plan, record.progress.epochs(), is_alone);
     // The state of a best epoch that has not been saved.
     let (mut next_save, mut best) = (Instant::now(), None);
     while !trainer.progress.is_finished(settings) {
         trainer.epoch(&mut |report| display.finish_batch(report))?;
+        record.peak_memory = record.peak_memory.max(watch.as_ref().and_then(Watch::peak));
         let (progress, started) = (&trainer.progress, Instant::now());
         let is_best = progress.best_epoch == progress.epochs();
         if started >= next_save || progress.is_finished(settings) {
@@ -67,7 +64,7 @@ pub fn train(plan: &Plan, device: Device, folder: &RunFolder, board: &Board, is_
     drop(display);
 
     trainer.learner.set_parameters(folder.best_parameters(plan)?)?;
-    let (split, samples) = final_split(&plan.dataset);
+    let (split, samples) = plan.dataset.final_split();
     let (pass, report) = trainer.evaluate(samples)?;
     record.test = (split == "test").then_some(pass);
     record.finished = true;

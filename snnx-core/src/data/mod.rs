@@ -25,6 +25,8 @@ pub struct Dataset {
     pub channels: usize,
     /// 0 for patterns that bring their own targets.
     pub classes: usize,
+    /// By class, or empty where labels are only numbers.
+    pub class_names: Vec<String>,
     /// Empty for spikes.
     pub pools: Vec<Pool>,
     pub train: Vec<Sample>,
@@ -53,6 +55,12 @@ impl Dataset {
         let mut chosen: Vec<bool> = (0..self.train.len()).map(chosen).collect();
         chosen.shuffle(&mut crate::random::stream(seed, "validation", &[]));
         self.hold_out(|index, _| chosen[index]);
+    }
+
+    /// The split that a finished run is scored on.
+    pub fn final_split(&self) -> (&'static str, &[Sample]) {
+        let splits = [("test", &self.test[..]), ("validation", &self.validation)];
+        splits.into_iter().find(|(_, samples)| !samples.is_empty()).unwrap_or(("train", &self.train))
     }
 
     pub fn samples(&self) -> impl Iterator<Item = &Sample> + Clone {

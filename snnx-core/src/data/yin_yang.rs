@@ -2,25 +2,42 @@
 
 use rand_mt::Mt;
 
-use super::{Dataset, Event, Pattern, Pool, Role};
+use super::{Dataset, Event, Pattern, Pool, Role, Sample};
+
+pub const SIDE: usize = 100;
 
 /// Labelled patterns of the features x, y, 1 - x and 1 - y.
 pub fn dataset() -> Dataset {
-    let split = |seed, size| {
-        let sample = |(x, y, class)| {
-            Pattern::new("", vec![Event::steady(0, Role::Clamp, vec![x, y, 1.0 - x, 1.0 - y])]).labelled(class)
-        };
-        points(seed).take(size).map(sample).collect()
-    };
+    let split = |seed, size| points(seed).take(size).map(sample).collect();
     let pools = vec![Pool { name: "input".into(), size: 4 }];
     Dataset {
         channels: 0,
         classes: 3,
+        class_names: ["yin", "yang", "dot"].map(String::from).into(),
         pools,
         train: split(42, 5000),
         validation: split(41, 1000),
         test: split(40, 1000),
     }
+}
+
+fn sample((x, y, class): (f64, f64, usize)) -> Sample {
+    Pattern::new("", vec![Event::steady(0, Role::Clamp, vec![x, y, 1.0 - x, 1.0 - y])]).labelled(class)
+}
+
+/// The columns and rows of the cells of a square of `SIDE` whose middles lie in the disc, row by row.
+pub fn cells() -> impl Iterator<Item = [usize; 2]> {
+    let is_within = |cell: &[usize; 2]| (middle(cell[0]) - 0.5).hypot(middle(cell[1]) - 0.5) <= 0.5;
+    (0..SIDE * SIDE).map(|cell| [cell % SIDE, cell / SIDE]).filter(is_within)
+}
+
+fn middle(place: usize) -> f64 {
+    (place as f64 + 0.5) / SIDE as f64
+}
+
+/// A sample for each of the [`cells`].
+pub fn plane() -> Vec<Sample> {
+    cells().map(|cell| cell.map(middle)).map(|[x, y]| sample((x, y, class_of(x, y)))).collect()
 }
 
 /// Draws as NumPy's `RandomState` does, which gives the published points.

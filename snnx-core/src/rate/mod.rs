@@ -22,8 +22,9 @@ pub(crate) use self::float::{Float, PADDING};
 pub(crate) use self::product::for_each_part;
 pub(crate) use self::script::{Cue, Script};
 pub(crate) use self::weights::{Link, OuterProducts, Weights};
-use crate::stochastic;
-use crate::train::Rule;
+use crate::data::Batch;
+use crate::train::{Rule, Tensor};
+use crate::{Result, stochastic};
 
 pub fn rule(problem: Problem) -> Box<dyn Rule> {
     match (problem.scheme().is_some(), problem.is_precise) {
@@ -32,4 +33,16 @@ pub fn rule(problem: Problem) -> Box<dyn Rule> {
         (true, false) => Box::new(stochastic::Engine::<f32>::new(problem)),
         (true, true) => Box::new(stochastic::Engine::<f64>::new(problem)),
     }
+}
+
+/// Under BPTT: by population and tick from 1, the length of the errors `δ` of a batch.
+pub fn error_sizes(problem: &Problem, parameters: &[Tensor], batch: &Batch) -> Result<Vec<Vec<f64>>> {
+    let mut engine = engine::Engine::<f64>::new(problem.clone());
+    engine.load(parameters)?;
+    engine.run(parameters, batch, Some(&mut parameters.to_vec()))?;
+    let sizes = |(population, layer): (usize, &layer::Layer<f64>)| {
+        let ticks = layer.pull.outer_iter().skip(1).filter(|_| engine.moves(population));
+        ticks.map(|errors| errors.iter().map(|error| error * error).sum::<f64>().sqrt()).collect()
+    };
+    Ok(engine.layers.iter().enumerate().map(sizes).collect())
 }

@@ -61,6 +61,12 @@ impl Chunk {
     }
 }
 
+/// Takes one trial back, and leaves its `adjoints` at its start.
+pub fn rewind<'a>(pass: &Pass<'a>, trial: &Trial, adjoints: &mut [Box<dyn Adjoints + 'a>]) -> Result<()> {
+    let Chunk { gradients, order } = &mut Chunk::new(pass.parameters);
+    Rewind { pass, trial, adjoints, gradients }.run(order)
+}
+
 /// What a loss on the outputs' voltage reads off one of them.
 fn reading(problem: &Problem, neuron: &Neuron, error: f64) -> Option<Reading> {
     let (held, peak) = (neuron.walker.release.is_some(), neuron.walker.peak);

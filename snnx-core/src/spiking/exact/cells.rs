@@ -120,6 +120,11 @@ pub trait Adjoints {
     /// Adds the gradients from a spike sent at `time`, and returns its `dL/dt`. All later knots have been crossed.
     fn pull(&mut self, paths: &[Path], time: f64, fan: Fan) -> f64;
 
+    /// A neuron's adjoint at the start of each leg of its path, if it keeps one, once every knot has been crossed.
+    fn along(&mut self, _paths: &[Path], _neuron: usize) -> &[f64] {
+        &[]
+    }
+
     /// Adds the gradients of the models' parameters, once every knot has been crossed.
     fn finish(&mut self, _paths: &[Path], _gradients: &mut [Tensor]) -> Result<()> {
         Ok(())

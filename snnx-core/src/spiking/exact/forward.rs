@@ -12,6 +12,8 @@ use crate::train::{Outcome, Tensor};
 pub struct Trial {
     /// Whether running it fills the histories' paths.
     pub keeps_paths: bool,
+    /// Times at which each path starts a leg, by arrivals without weight.
+    pub marks: Vec<f64>,
     pub input: Spikes,
     /// By population.
     pub histories: Vec<History>,
@@ -117,6 +119,7 @@ impl Trial {
         arrivals: &mut Vec<Arrival>,
     ) {
         arrivals.clear();
+        arrivals.extend(self.marks.iter().map(|&time| Arrival { time, weight: 0.0 }));
         for (index, projection) in engine.problem.network.incoming(population) {
             let (weights, delays) =
                 (&parameters[Network::weight_tensor(index)], &parameters[Network::delay_tensor(index)]);

@@ -7,6 +7,7 @@ mod flow;
 mod forward;
 mod general;
 mod linear;
+pub mod probe;
 mod watch;
 
 use rayon::prelude::*;

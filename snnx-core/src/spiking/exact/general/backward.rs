@@ -203,6 +203,11 @@ impl Adjoints for Cursors<'_> {
         error
     }
 
+    fn along(&mut self, paths: &[Path], neuron: usize) -> &[f64] {
+        self.rewind(&paths[neuron], neuron, 0);
+        &self.by_neuron[neuron].adjoints
+    }
+
     fn finish(&mut self, paths: &[Path], gradients: &mut [Tensor]) -> Result<()> {
         let ((total, numbers), system) = (self.layout(), &self.cells.system);
         for (neuron, path) in paths.iter().enumerate() {

@@ -1,22 +1,35 @@
-//! The tables that `snnx run` prints.
+//! The summary as tables of text, which are printed, and set in LaTeX and HTML.
 
-use super::columns;
+use serde::Serialize;
+
 use crate::results::{Row, Spread, Stage, group_by};
 use crate::runner::Damage;
 
-pub fn describe(rows: &[Row]) -> String {
-    let (finals, candidates): (Vec<_>, Vec<_>) = rows.iter().partition(|row| row.stage == Stage::Final);
-    let mut parts = match &finals[..] {
-        [row] if candidates.is_empty() && row.variant.is_none() && row.swept.is_empty() => vec![single(row)],
-        _ if candidates.is_empty() => vec![means(&finals)],
-        _ => vec![format!("Candidates\n{}", means(&candidates)), format!("Selected\n{}", means(&finals))],
-    };
-    parts.extend(finals.iter().any(|row| !row.damage.is_empty()).then(|| damage(&finals)));
-    parts.extend(finals.iter().any(|row| !row.recall.is_empty()).then(|| recall(&finals)));
-    parts.join("\n")
+#[derive(Serialize)]
+pub struct Table {
+    pub title: &'static str,
+    /// Whether its heads leave open what it is about.
+    pub is_titled: bool,
+    /// The first has the heads.
+    pub lines: Vec<Vec<String>>,
+    /// The columns that say what a line is of, before its figures.
+    pub settings: usize,
 }
 
-fn single(row @ Row { record, .. }: &Row) -> String {
+pub fn describe(rows: &[Row]) -> Vec<Table> {
+    let (finals, candidates): (Vec<_>, Vec<_>) = rows.iter().partition(|row| row.stage == Stage::Final);
+    let titled = |title, table| Table { title, is_titled: true, ..table };
+    let mut tables = match &finals[..] {
+        [row] if candidates.is_empty() && row.variant.is_none() && row.swept.is_empty() => vec![single(row)],
+        _ if candidates.is_empty() => vec![means(&finals)],
+        _ => vec![titled("Candidates", means(&candidates)), titled("Selected", means(&finals))],
+    };
+    tables.extend([damage(&finals), recall(&finals)]);
+    tables.retain(|table| table.lines.len() > 1);
+    tables
+}
+
+fn single(row @ Row { record, .. }: &Row) -> Table {
     let mut cells = vec![
         ("run", record.name.clone()),
         ("parameters", record.parameters.to_string()),
@@ -29,7 +42,7 @@ fn single(row @ Row { record, .. }: &Row) -> String {
     );
     cells.extend(record.information_gain.map(|_| ("information gain", information_gain(&[row]))));
     let (heads, values) = cells.into_iter().map(|(head, value)| (head.to_string(), value)).unzip();
-    columns(&[heads, values])
+    table("Summary", vec![heads, values], 1)
 }
 
 fn mean(values: &[f64]) -> f64 {
@@ -64,14 +77,14 @@ fn solved(group: &[&Row]) -> String {
 }
 
 /// Drops the columns that have nothing below their head.
-fn table(mut lines: Vec<Vec<String>>) -> String {
+fn table(title: &'static str, mut lines: Vec<Vec<String>>, settings: usize) -> Table {
     let is_used: Vec<_> =
         (0..lines[0].len()).map(|column| lines[1..].iter().any(|line| !line[column].is_empty())).collect();
     for line in &mut lines {
         let mut is_used = is_used.iter();
         line.retain(|_| is_used.next() == Some(&true));
     }
-    columns(&lines)
+    Table { title, is_titled: false, settings: is_used[..settings].iter().filter(|&&is_used| is_used).count(), lines }
 }
 
 /// The heads of the columns that tell groups of runs apart, and their cells for one run.
@@ -87,8 +100,9 @@ fn settings<'a>(rows: &[&'a Row]) -> (Vec<String>, impl Fn(&Row) -> Vec<String> 
 }
 
 /// A line for each variant and setting, over its seeds and folds.
-fn means(rows: &[&Row]) -> String {
+fn means(rows: &[&Row]) -> Table {
     let (mut heads, cells) = settings(rows);
+    let settings = heads.len();
     heads.extend(
         ["runs", "parameters", "seconds", "train", "validation", "test", "solved", "information gain"]
             .map(String::from),
@@ -108,40 +122,46 @@ fn means(rows: &[&Row]) -> String {
         ]
         .concat()
     };
-    table(std::iter::once(heads).chain(Row::groups(rows.iter().copied()).into_iter().map(line)).collect())
+    table(
+        "Summary",
+        std::iter::once(heads).chain(Row::groups(rows.iter().copied()).into_iter().map(line)).collect(),
+        settings,
+    )
 }
 
 /// A line for each variant, setting and level of damage, over its seeds and masks.
-fn damage(rows: &[&Row]) -> String {
+fn damage(rows: &[&Row]) -> Table {
     let (mut heads, cells) = settings(rows);
+    let settings = heads.len();
     heads.extend(["lesion", "share", "accuracy"].map(String::from));
-    let naming = rows.iter().flat_map(|row| &row.damage).find_map(|mask| mask.naming);
-    heads.extend(naming.iter().flatten().map(|(kind, _)| kind.replace('_', "-")));
+    let naming = rows.iter().flat_map(|row| &row.damage).map(|mask| &mask.naming).find(|own| !own.is_empty());
+    heads.extend(naming.into_iter().flatten().map(|(kind, _)| kind.replace('_', "-")));
     let mut lines = vec![heads];
     for group in Row::groups(rows.iter().copied()) {
         let masks = group.iter().flat_map(|row| &row.damage);
-        for level in group_by(masks, |mask| (mask.kind, mask.share.to_bits())) {
+        for level in group_by(masks, |mask| (&mask.kind, mask.share.to_bits())) {
             let share = |figure: &dyn Fn(&Damage) -> Option<f64>| {
                 let values: Option<Vec<_>> = level.iter().map(|mask| figure(mask)).collect();
                 values.map_or(String::new(), |values| percent(&[mean(&values)]))
             };
             let mut line = [
                 cells(group[0]),
-                vec![level[0].kind.into(), level[0].share.to_string(), share(&|mask| Some(mask.accuracy))],
+                vec![level[0].kind.clone(), level[0].share.to_string(), share(&|mask| Some(mask.accuracy))],
             ]
             .concat();
             line.extend(
-                (0..naming.map_or(0, |kinds| kinds.len())).map(|kind| share(&|mask| Some(mask.naming?[kind].1))),
+                (0..naming.map_or(0, |kinds| kinds.len())).map(|kind| share(&|mask| Some(mask.naming.get(kind)?.1))),
             );
             lines.push(line);
         }
     }
-    table(lines)
+    table("Lesions", lines, settings + 1)
 }
 
 /// A line for each variant, setting and group of subjects, over its seeds.
-fn recall(rows: &[&Row]) -> String {
+fn recall(rows: &[&Row]) -> Table {
     let (mut heads, cells) = settings(rows);
+    let settings = heads.len();
     let eases = group_by(rows.iter().flat_map(|row| &row.recall).map(|own| &own.ease), |&ease| ease);
     heads.extend(std::iter::once("recall".into()).chain(eases.iter().map(|eases| eases[0].clone())));
     let mut lines = vec![heads];
@@ -154,5 +174,5 @@ fn recall(rows: &[&Row]) -> String {
             lines.push([cells(group[0]), vec![subjects[0].group.clone()], eases.iter().map(share).collect()].concat());
         }
     }
-    table(lines)
+    table("Recall", lines, settings + 1)
 }
