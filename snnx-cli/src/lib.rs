@@ -12,6 +12,8 @@ mod commands;
 mod datasets;
 mod experiment;
 mod figures;
+mod keys;
+mod nir;
 mod plot;
 mod plugins;
 mod portrait;
@@ -19,6 +21,9 @@ mod refusal;
 mod report;
 mod results;
 mod runner;
+mod signals;
+mod slurm;
+mod whole;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -32,6 +37,7 @@ use crate::refusal::Refusal;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 pub fn main() -> ExitCode {
+    signals::watch();
     let mut text = String::new();
     let outcome = commands::Cli::parse().execute(&mut text);
     let printed = std::io::stdout().write_all(text.as_bytes());
@@ -39,7 +45,7 @@ pub fn main() -> ExitCode {
     match error.downcast_ref::<Refusal>() {
         Some(refusal) => {
             say!("{refusal}");
-            ExitCode::from(2)
+            ExitCode::from(refusal.status)
         }
         None => {
             say!("error: {error:#}");

@@ -23,14 +23,21 @@ pub struct Place {
 }
 
 impl Place {
+    /// An argument of the command line.
+    pub fn of_argument(name: &str, text: String) -> Self {
+        Self { span: 0..text.len(), origin: Arc::new(Origin { name: name.into(), text }) }
+    }
+
     pub fn refuse(&self, cause: impl Into<String>) -> Refusal {
         Refusal { place: Some(self.clone()), ..Refusal::new(cause) }
     }
 }
 
-/// An error that ends the program with exit status 2.
+/// An error that ends the program before it has done anything.
 #[derive(Debug)]
 pub struct Refusal {
+    /// For the exit: 2, unless the input is not at fault.
+    pub status: u8,
     cause: String,
     place: Option<Place>,
     notes: Vec<String>,
@@ -39,7 +46,15 @@ pub struct Refusal {
 
 impl Refusal {
     pub fn new(cause: impl Into<String>) -> Self {
-        Self { cause: cause.into(), place: None, notes: Vec::new(), help: None }
+        Self { status: 2, cause: cause.into(), place: None, notes: Vec::new(), help: None }
+    }
+
+    pub fn at(self, place: &Place) -> Self {
+        Self { place: Some(place.clone()), ..self }
+    }
+
+    pub fn blameless(self) -> Self {
+        Self { status: 1, ..self }
     }
 
     pub fn note(mut self, note: impl Into<String>) -> Self {

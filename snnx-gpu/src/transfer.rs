@@ -91,7 +91,7 @@ impl Results {
         };
         let outcome = |(position, outputs): (usize, &[Output])| {
             let mut measures: Vec<f64> = outputs.iter().map(|output| output.measure.into()).collect();
-            layout.problem.loss.differentiate(&mut measures, batch.label(position), 1.0)
+            layout.problem.score(&mut measures, batch, position)
         };
         Report {
             outcomes: bytemuck::cast_slice(outputs)

@@ -24,14 +24,25 @@ fn yin_yang_is_learned() {
 }
 
 #[test]
-fn shd_recurrent_runs_on_files_of_its_layout() {
+fn the_speech_experiments_run_on_files_of_their_layout() {
     let [train, test] =
         ["train", "test"].map(|split| format!("dataset.{split}='{}'", crate::hdf5::fixture("half").display()));
-    let results = Sandbox::new().run(
-        &shipped("shd-recurrent.toml"),
-        &[&train, &test, "dataset.channels=700", "dataset.classes=20", "train.epochs=1"],
-    );
-    assert_eq!(results.summary("parameters"), f64::from(2 * 700 * 128 + 2 * 128 * 128 + 128 * 20));
+    let run =
+        |name: &str| Sandbox::new().run(&shipped(name), &[&train, &test, "dataset.validation=false", "train.epochs=1"]);
+    assert_eq!(run("shd-recurrent.toml").summary("parameters"), f64::from(2 * 700 * 128 + 2 * 128 * 128 + 128 * 20));
+    assert_eq!(run("shd-feedforward.toml").summary("parameters"), f64::from(2 * 700 * 256 + 2 * 256 * 256 + 256 * 20));
+}
+
+#[test]
+fn every_experiment_is_valid_without_its_data_and_says_how_long_it_takes() {
+    for file in std::fs::read_dir(repository().join("experiments")).unwrap().map(|file| file.unwrap().path()) {
+        let Ok(text) = std::fs::read_to_string(&file) else { continue };
+        assert!(
+            text.lines().take_while(|line| line.starts_with('#')).any(|line| line.to_lowercase().contains("takes")),
+            "{file:?}"
+        );
+        assert!(Sandbox::new().succeed(&["check", file.to_str().unwrap(), "seed=1"]).stdout.contains("parameters"));
+    }
 }
 
 /// One figure for each run of a variant.
@@ -71,10 +82,7 @@ fn every_rule_of_the_comparisons_learns_or_at_least_runs() {
     let accuracies = column(&read_table(results.out.join("summary.parquet")), "validation_accuracy");
     assert!(accuracies.len() == 7 && accuracies.iter().all(|&accuracy| accuracy > 0.7), "{accuracies:?}");
 
-    let data = format!(
-        "dataset={{train='{}',test=false,validation=false,channels=700}}",
-        crate::hdf5::fixture("half").display()
-    );
+    let data = format!("dataset={{train='{}',test=false,validation=false}}", crate::hdf5::fixture("half").display());
     let results = Sandbox::new().run(&shipped("compare-rules-shd.toml"), &[&data, "train.epochs=1"]);
     assert_eq!(read_table(results.out.join("summary.parquet")).height(), 4);
 }

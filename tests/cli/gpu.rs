@@ -4,8 +4,8 @@
 mod adapter;
 
 use crate::experiments::shipped;
+use crate::interruptions::{LONG, interrupt};
 use crate::reference::{cases, gradient_error, loss_error};
-use crate::results::{LONG, interrupt};
 use crate::sandbox::{Sandbox, distance, finish};
 
 const GPU: &str = "--device=gpu";
@@ -62,7 +62,7 @@ fn a_killed_run_goes_on_with_the_same_bits_or_on_the_other_device() {
     let Some(_gpu) = adapter::open() else { return };
     for (first, second) in [(GPU, GPU), (GPU, "--device=cpu"), ("--device=cpu", GPU)] {
         let sandbox = Sandbox::new();
-        let broken = interrupt(&sandbox, &[first], || ());
+        let broken = interrupt(&sandbox, &[first]);
         assert!(
             sandbox
                 .succeed(&[&["run", "x.toml", "--out", "out", second], &LONG[..]].concat())

@@ -9,6 +9,13 @@ pub fn fixture(name: &str) -> PathBuf {
     repository().join(format!("tests/hdf5/{name}.h5"))
 }
 
+pub fn zipped(name: &str) -> Vec<u8> {
+    let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    archive.start_file("any name.h5", zip::write::SimpleFileOptions::default()).unwrap();
+    archive.write_all(&std::fs::read(fixture(name)).unwrap()).unwrap();
+    archive.finish().unwrap().into_inner()
+}
+
 fn from_file(path: PathBuf) -> String {
     format!("dataset={{kind='files',train='{}'}}", path.display())
 }
@@ -26,7 +33,14 @@ fn every_number_type_and_filter_gives_the_typed_spikes() {
     let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     packed.write_all(&std::fs::read(fixture("half")).unwrap()).unwrap();
     sandbox.write("packed.H5.gz", packed.finish().unwrap());
-    for path in [fixture("half"), fixture("single-compressed"), fixture("double"), "packed.H5.gz".into()] {
+    sandbox.write("packed.h5.zip", zipped("half"));
+    for path in [
+        fixture("half"),
+        fixture("single-compressed"),
+        fixture("double"),
+        "packed.H5.gz".into(),
+        "packed.h5.zip".into(),
+    ] {
         assert_eq!(sandbox.trace("x.toml", &[&LONG_AND_EXACT[..], &[&from_file(path)]].concat()), expected);
     }
 }
@@ -72,4 +86,15 @@ fn bad_files_are_refused_by_name_and_place() {
     ] {
         sandbox.fail(&["check", "x.toml", &from_file(path), setting], 2, parts);
     }
+}
+
+#[test]
+fn classes_are_matched_by_their_names() {
+    let sandbox = Sandbox::new();
+    let loss = |test: &str| {
+        let test = format!("dataset.test='{}'", fixture(test).display());
+        sandbox.run("x.toml", &[&from_file(fixture("named")), &test]).summary("test_loss")
+    };
+    assert_eq!(loss("named"), loss("named-backwards"));
+    assert_eq!(loss("named"), loss("half"));
 }

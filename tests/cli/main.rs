@@ -2,15 +2,24 @@
 
 mod bad_input;
 mod bptt;
+mod choices;
+mod clusters;
+mod data;
+mod downloads;
+mod evaluation;
 mod experiments;
+mod export;
 mod gpu;
 mod hdf5;
+mod interruptions;
 mod libraries;
 mod models;
 mod patterns;
 mod plugins;
 mod rate;
 mod reference;
+mod regression;
+mod report;
 mod results;
 mod sandbox;
 mod settings;

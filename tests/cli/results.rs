@@ -1,9 +1,6 @@
 //! What `snnx run` leaves on disk, and what it does with what is there.
 
-use std::io::{BufRead, BufReader};
-use std::process::Stdio;
-
-use crate::sandbox::{Results, Sandbox, column, read_table};
+use crate::sandbox::{Sandbox, column, read_table};
 
 #[test]
 fn the_files_and_columns_are_those_of_the_manual() {
@@ -18,7 +15,7 @@ fn the_files_and_columns_are_those_of_the_manual() {
     let splits = "train_accuracy train_loss validation_accuracy validation_loss test_accuracy test_loss";
     assert_eq!(
         columns(results.out.join("summary.parquet")),
-        format!("run variant seed parameters epochs best_epoch train_seconds {splits}")
+        format!("run variant seed parameters epochs best_epoch train_seconds {splits} peak_memory")
     );
     for path in [results.out.join("metrics.parquet"), results.run_file("metrics.parquet")] {
         assert_eq!(
@@ -64,50 +61,4 @@ fn a_run_outlives_the_reader_of_its_progress() {
     assert!(sandbox.command(&["run", "x.toml"]).stderr(writer).output().unwrap().status.success());
     std::fs::remove_file(sandbox.results("results/x").run_file("best.safetensors")).unwrap();
     assert!(sandbox.succeed(&["run", "x.toml"]).stderr.contains("best.safetensors is missing"));
-}
-
-pub const LONG: [&str; 3] = ["train.epochs=150", "dataset.validation.fraction=0.3", "augmentation.blend={}"];
-
-/// Starts a long run in `out`, calls `meanwhile` after its fifth epoch, and kills it.
-pub fn interrupt(sandbox: &Sandbox, more: &[&str], meanwhile: impl FnOnce()) -> Results {
-    let mut child = sandbox
-        .command(&[&["run", "x.toml", "--out", "out"], &LONG[..], more].concat())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let mut lines = BufReader::new(child.stderr.take().unwrap()).lines();
-    assert!(lines.any(|line| line.unwrap().starts_with("epoch 5/")));
-    meanwhile();
-    child.kill().unwrap();
-    child.wait().unwrap();
-    sandbox.results("out")
-}
-
-#[test]
-fn a_killed_run_goes_on_to_the_bits_of_an_unbroken_one() {
-    let sandbox = Sandbox::new();
-    let broken = interrupt(&sandbox, &[], || ());
-    assert!(
-        sandbox
-            .succeed(&[&["run", "x.toml", "--out", "out"], &LONG[..]].concat())
-            .stderr
-            .contains("goes on after epoch")
-    );
-    let unbroken = sandbox.run("x.toml", &LONG);
-    for file in ["last.safetensors", "best.safetensors", "predictions.parquet"] {
-        assert!(broken.bytes(file) == unbroken.bytes(file), "{file}");
-    }
-    assert_eq!(broken.metric("validation", "loss"), unbroken.metric("validation", "loss"));
-}
-
-#[test]
-fn a_run_in_use_and_a_damaged_checkpoint_are_left_alone() {
-    let sandbox = Sandbox::new();
-    let again = [&["run", "x.toml", "--out", "out"], &LONG[..], &["train.epochs=1000000"]].concat();
-    let results = interrupt(&sandbox, &["train.epochs=1000000"], || sandbox.fail(&again, 1, &["another snnx"]));
-    let mut bytes = results.bytes("last.safetensors");
-    *bytes.last_mut().unwrap() ^= 1;
-    std::fs::write(results.run_file("last.safetensors"), &bytes).unwrap();
-    sandbox.fail(&again, 1, &["last.safetensors", "checksum"]);
-    assert_eq!(results.bytes("last.safetensors"), bytes);
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::rc::Rc;
 
+use ndarray::ArrayD;
 use polars::prelude::{DataFrame, DataType, ParquetReader, SerReader};
 use serde_json::Value;
 
@@ -107,13 +108,32 @@ impl Sandbox {
         std::fs::write(self.path(name), contents).unwrap();
     }
 
+    pub fn write_array<T: ndarray_npy::WritableElement>(
+        &self,
+        name: &str,
+        shape: &[usize],
+        values: impl IntoIterator<Item = T>,
+    ) {
+        ndarray_npy::write_npy(self.path(name), &ArrayD::from_shape_vec(shape, values.into_iter().collect()).unwrap())
+            .unwrap();
+    }
+
+    pub fn read_array(&self, name: &str) -> ArrayD<f64> {
+        ndarray_npy::read_npy(self.path(name)).unwrap()
+    }
+
     /// An argument with `=` that is no flag is passed with `--set`.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_snnx-under-test"));
         for argument in arguments {
             command.args((argument.contains('=') && !argument.starts_with('-')).then_some("--set")).arg(argument);
         }
-        command.current_dir(self.0.path());
+        // No test may reach the real servers, or the user's cache.
+        command
+            .current_dir(self.0.path())
+            .env("SNNX_CACHE", self.path("cache"))
+            .env("SNNX_DATA_URL", "no address")
+            .env("NO_PROXY", "*");
         command
     }
 

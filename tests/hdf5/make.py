@@ -20,6 +20,7 @@ def write(
     times: list[list[float]] = TIMES,
     units: list[list[int]] = UNITS,
     labels: list[int] = LABELS,
+    keys: Any = None,
     **storage: Any,
 ) -> None:
     with h5py.File(Path(__file__).with_name(f"{name}.h5"), "w") as file:
@@ -29,6 +30,8 @@ def write(
                 column[index] = np.array(row, kind)
         file.create_dataset("labels", data=np.array(labels, ">i4" if storage else "<u2"), **storage)
         file["extra/speaker"] = np.array(SPEAKERS, "<u2")
+        if keys is not None:
+            file["extra/keys"] = keys
 
 
 if __name__ == "__main__":
@@ -39,3 +42,5 @@ if __name__ == "__main__":
     write("negative-unit", unit_type="<i2", units=[UNITS[0], [], [1, -1]])
     write("uneven-rows", units=[UNITS[0], [], [1]])
     write("missing-label", labels=[0, 1])
+    write("named", keys=np.array([b"zero", b"one"]))
+    write("named-backwards", labels=[1 - label for label in LABELS], keys=["one", "zero"])

@@ -8,10 +8,9 @@ use snnx_core::rate;
 use snnx_core::spiking::{DelayKind, Network, Source};
 use snnx_core::stochastic::{Kind, Sampler};
 
-use super::run::Jobs;
-use super::{ExperimentArguments, columns, gradients, memory};
-use crate::experiment::{DELAY_KINDS, Net, Plan};
-use crate::runner::Device;
+use super::{ExperimentArguments, columns, gradients};
+use crate::experiment::{DELAY_KINDS, Net, Plan, Presence, memory, unit_model};
+use crate::runner::{Device, Jobs};
 
 type Rows = Vec<Vec<String>>;
 
@@ -27,8 +26,9 @@ pub struct Arguments {
 
 /// Checks every run, and describes the first of each variant.
 pub fn execute(arguments: &Arguments, output: &mut String) -> Result<()> {
-    let study = arguments.experiment.study()?;
-    let Jobs { candidates, finalists } = Jobs::new(&study, Device::Cpu)?;
+    let mut study = arguments.experiment.study()?;
+    study.sources.presence = if arguments.gradients { Presence::Required } else { Presence::Optional };
+    let Jobs { candidates, finalists } = Jobs::new(&study, Device::Cpu, |_| true)?;
     let mut fault = None;
     for (index, jobs) in finalists.chunk_by(|a, b| a.run.variant == b.run.variant).enumerate() {
         let plan = study.plan(&jobs[0].run)?;
@@ -37,11 +37,11 @@ pub fn execute(arguments: &Arguments, output: &mut String) -> Result<()> {
             (finalists.len() > 1)
                 .then(|| format!("{}With {}\n\n", if index > 0 { "\n" } else { "" }, jobs[0].run.describe())),
         );
-        let rivals = candidates.iter().filter(|(job, ..)| job.run.variant == jobs[0].run.variant).count();
+        let rivals = candidates.iter().filter(|job| job.run.variant == jobs[0].run.variant).count();
         *output += &describe(
             &plan,
             &match (jobs.len(), rivals) {
-                (1, 0) => format!("1 ({})", plan.name),
+                (1, 0) if !plan.loaded.is_stand_in => format!("1 ({})", plan.name),
                 (runs, 0) => runs.to_string(),
                 (_, rivals) => format!("{rivals} candidates, then the best of them again"),
             },
@@ -53,7 +53,7 @@ pub fn execute(arguments: &Arguments, output: &mut String) -> Result<()> {
         }
     }
     if finalists.len() > 1 {
-        let none_failed: Vec<_> = candidates.iter().map(|&(_, run, ..)| (run, Some([0.0; 2]))).collect();
+        let none_failed: Vec<_> = candidates.iter().map(|job| (job.of, Some([0.0; 2]))).collect();
         *output += &format!(
             "\n{} runs in all\n",
             candidates.len() + crate::experiment::winners(&study.runs, &none_failed).len()
@@ -74,8 +74,7 @@ fn rate_tables(plan: &Plan, network: &rate::Network) -> [Rows; 2] {
         let units = |units: rate::Units| {
             [
                 match units.kind {
-                    None => format!("{:?}", units.activation).to_lowercase(),
-                    Some(Kind::Binary) => "binary".into(),
+                    None | Some(Kind::Binary) => unit_model(units),
                     Some(Kind::OneHot) => "binary, one-hot".into(),
                     Some(Kind::Diffusion { gain, noise }) => format!("diffusion (gain {gain}, noise {noise})"),
                 },

@@ -118,8 +118,8 @@ pub fn check(plan: &Plan) -> Result<(String, Option<String>)> {
 fn prepare(net: &mut Net, samples: &[Sample]) -> Result<&'static str, &'static str> {
     Ok(match net {
         Net::Spiking(problem, dt) => {
-            let was_bptt = problem.surrogate.take().is_some();
-            (problem.cells, *dt) = (problem.systems.iter().map(snnx_core::model::Cell::new).collect(), None);
+            let was_bptt = problem.surrogate.is_some();
+            (*problem, *dt) = (problem.clone().with_surrogate(None), None);
             if was_bptt {
                 "for EventProp (a surrogate is no gradient) on the exact clock and"
             } else {

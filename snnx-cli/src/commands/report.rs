@@ -16,6 +16,7 @@ pub struct Arguments {
 
 pub fn execute(Arguments { out }: &Arguments) -> Result<String> {
     let manifest = Manifest::read(out)?;
+    let _alone = crate::results::lock(out, true)?;
     let runs = manifest.gather(out);
     if let Some((name, state)) = runs.open.first() {
         say!(

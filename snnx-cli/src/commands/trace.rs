@@ -9,7 +9,7 @@ use snnx_core::train::{Report, State, Tensor, Trace};
 
 use super::{ExperimentArguments, columns};
 use crate::experiment::{Net, Plan};
-use crate::runner::{Device, Job};
+use crate::runner::{Device, checked_plan};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -30,7 +30,7 @@ pub fn execute(arguments: &Arguments) -> Result<String> {
     if study.runs.len() > 1 {
         say!("note: this is the first of {} runs, with {}", study.runs.len(), study.runs[0].describe());
     }
-    let (_, plan) = Job::new(&study, &study.runs[0], arguments.device, &mut Vec::new())?;
+    let plan = checked_plan(&study, &study.runs[0], arguments.device, &mut Vec::new())?;
     let state = State::new(plan.first_parameters.clone(), &plan.settings.tensors);
     let indices: Vec<usize> = (0..plan.settings.batch_size).collect();
     let (mut learner, _) = arguments.device.learner(&plan, &plan.net.without_aids(), state)?;

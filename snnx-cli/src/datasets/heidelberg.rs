@@ -1,25 +1,28 @@
 //! HDF5 in the layout of the Heidelberg sets: `spikes/times` (seconds) and `spikes/units` with a row
-//! of any length for each sample, `labels`, and optionally `extra/speaker`.
+//! of any length for each sample, `labels`, and optionally `extra/speaker` and the classes' names in `extra/keys`.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use half::f16;
 use rust_hdf5::{ByteOrder, DatatypeMessage, H5Dataset, H5File};
-use snnx_core::data::{Sample, Times};
+use snnx_core::data::{Sample, Spikes, Times};
 
-use super::Limits;
+use super::{Limits, Split};
 
-pub fn read(path: &Path, limits: Limits) -> Result<Vec<Sample>> {
+pub fn read(path: &Path, limits: Limits) -> Result<Split> {
     // Without a lock, since many network file systems have none and the file is only read.
     let file = H5File::options().no_locking().open(path).context("this is no HDF5 file, or it is cut short")?;
-    let labels = read_column(&file, "labels")?;
+    let is_labelled = open(&file, "labels").is_ok();
+    let labels = is_labelled.then(|| read_column(&file, "labels")).transpose()?;
     let numbered = open(&file, "extra/speaker").ok().and_then(|(_, datatype)| Number::of(&datatype));
     let speakers = numbered.map(|_| read_column(&file, "extra/speaker")).transpose()?;
     let times = read_rows(&file, "spikes/times", read_times)?;
     let channels = read_rows(&file, "spikes/units", |number, row| read_channels(number, row, limits.channels))?;
 
+    let labels = labels.unwrap_or_else(|| vec![0.0; times.len()]);
     ensure!(!labels.is_empty(), "it holds no samples");
     let lengths = [("spikes/times", times.len()), ("spikes/units", channels.len())];
     for (name, length) in lengths.into_iter().chain(speakers.as_ref().map(|speakers| ("extra/speaker", speakers.len())))
@@ -34,14 +37,56 @@ pub fn read(path: &Path, limits: Limits) -> Result<Vec<Sample>> {
         Ok(Sample {
             times,
             channels,
-            label,
             speaker: speaker.transpose()?.map(|speaker| speaker as u32),
-            pattern: None,
+            ..Sample::new(label, [])
         })
     };
     let rows = times.into_iter().zip(channels).enumerate();
-    rows.map(|(index, (times, channels))| sample(index, times, channels).with_context(|| format!("sample {index}")))
-        .collect()
+    let samples = rows
+        .map(|(index, (times, channels))| sample(index, times, channels).with_context(|| format!("sample {index}")));
+    let samples: Vec<_> = samples.collect::<Result<_>>()?;
+    let names_all = |names: &Vec<String>| {
+        samples.iter().all(|sample| sample.label < names.len())
+            && HashSet::<&String>::from_iter(names).len() == names.len()
+    };
+    Ok(Split {
+        class_names: read_keys(&file).filter(names_all).unwrap_or_default(),
+        samples,
+        is_labelled,
+        ..Split::default()
+    })
+}
+
+fn read_keys(file: &H5File) -> Option<Vec<String>> {
+    let (dataset, datatype) = open(file, "extra/keys").ok()?;
+    let DatatypeMessage::FixedString { .. } = datatype else { return dataset.read_vlen_strings().ok() };
+    let name = |bytes| String::from_utf8_lossy(bytes).trim_end_matches(['\0', ' ']).into();
+    Some(dataset.read_raw_bytes().ok()?.chunks(dataset.element_size().max(1)).map(name).collect())
+}
+
+/// Times are kept in double precision.
+pub fn write(path: &Path, samples: &[Sample], class_names: &[String], is_labelled: bool) -> Result<()> {
+    let (file, mut spikes) = (H5File::options().no_locking().create(path)?, Spikes::default());
+    let seconds = |sample: &Sample| {
+        spikes.clear();
+        sample.append_to(&mut spikes);
+        Vec::from_iter(spikes.times.iter().map(|time| time / 1000.0))
+    };
+    let (times, group, extra) =
+        (Vec::from_iter(samples.iter().map(seconds)), file.create_group("spikes")?, file.create_group("extra")?);
+    group.write_vlen_numeric("times", &Vec::from_iter(times.iter().map(Vec::as_slice)))?;
+    group.write_vlen_numeric("units", &Vec::from_iter(samples.iter().map(|sample| &sample.channels[..])))?;
+    let labels = is_labelled.then(|| Vec::from_iter(samples.iter().map(|sample| sample.label as u32)));
+    let speakers = samples.iter().map(|sample| sample.speaker).collect();
+    for (group, name, numbers) in [(&file.root_group(), "labels", labels), (&extra, "speaker", speakers)] {
+        if let Some(numbers) = numbers {
+            group.new_dataset::<u32>().shape([numbers.len() as u64]).create(name)?.write_raw(&numbers)?;
+        }
+    }
+    if !class_names.is_empty() {
+        extra.write_vlen_strings("keys", &Vec::from_iter(class_names.iter().map(String::as_str)))?;
+    }
+    Ok(file.close()?)
 }
 
 fn whole(value: f64, limit: usize, what: &str, limit_name: &str) -> Result<usize> {

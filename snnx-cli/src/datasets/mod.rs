@@ -1,241 +1,184 @@
 //! From a `[dataset]` table to samples.
 
+mod arrays;
+mod download;
 mod encoding;
 mod events;
 mod files;
-mod heidelberg;
+#[cfg(test)]
+mod fuzz;
+pub mod heidelberg;
+pub mod npy;
+mod official;
 mod pat;
 mod sheet;
+mod split;
 mod tables;
+mod timing;
+mod validation;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use rayon::prelude::*;
-use snnx_core::data::{
-    Bins, Dataset, MAX_CHANNELS, Pool, Sample, Spikes, distributions, semantic, sequence, set_odds, tasks, yin_yang,
-};
+use serde::{Deserialize, Serialize};
+use snnx_core::data::{Bins, Dataset, Sample, Targets, distributions, semantic, sequence, set_odds, tasks, yin_yang};
 
+use self::files::Wanted;
+pub use self::official::{Download, SHD, SSC};
 pub use self::sheet::read_named_rows;
-use crate::experiment::{DataSource, DatasetSpec, MAX_CLASSES, Sources, Validation};
+pub use self::split::{Limits, Split};
+pub use self::timing::last_time;
+use crate::experiment::{DataFile, DataSource, DatasetSpec, Other, Sources};
 use crate::refusal::Checked;
 
+/// The most that counts or rates may stand for.
+const MAX_SPIKES: f64 = 1e9;
+
 /// What the network and the simulation ask of the data.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Needs {
     pub is_rate: bool,
-    /// The size of a rate network's `output`, if it is declared.
+    /// The size of `output`, if it is declared.
     pub outputs: Option<usize>,
-    pub duration: f64,
+    pub duration: Option<f64>,
     pub dt: Option<f64>,
     /// Whether patterns need their odds, and then the width of the bins if their targets are continuous.
     pub odds: Option<Option<f64>>,
 }
 
+/// What further data must be like to suit a trained network.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Shape {
+    channels: usize,
+    classes: usize,
+    class_names: Vec<String>,
+    /// Whether its labels were words, and not numbers that have names.
+    pub has_words: bool,
+    /// Those of a table's columns of values, in order.
+    heads: Vec<String>,
+    /// The size of its targets, and their times.
+    targets: Option<(usize, Option<(usize, f64)>)>,
+    /// That of the latest spike in its training file.
+    last_time: f64,
+}
+
+#[derive(Default)]
 pub struct Loaded {
     pub dataset: Arc<Dataset>,
+    pub shape: Shape,
     /// A hash of each file that it came from.
     pub contents: Vec<blake3::Hash>,
     pub bins: Option<Bins>,
-    /// For a spiking network, the share of the spikes that come after the trial.
-    pub cut_off: f64,
     pub notes: Vec<String>,
     /// For Yin-Yang, a sample at each point of its map.
     pub plane: Arc<[Sample]>,
-}
-
-/// The samples of one file or list.
-#[derive(Clone, Default)]
-pub struct Split {
-    pub samples: Vec<Sample>,
-    /// Those that its patterns' events refer to.
-    pub pools: Vec<Pool>,
+    /// Whether the split that is scored last has labels or targets.
     pub is_labelled: bool,
-    /// By label, where the labels are words.
-    class_names: Vec<String>,
-    /// Those of a table's columns of values, in order.
-    heads: Vec<String>,
-    hash: Option<blake3::Hash>,
-    /// The intervals and the ticks in each that it was written for.
-    timing: Option<[f64; 2]>,
+    /// Whether its samples are empty ones, in place of files that are not there.
+    pub is_stand_in: bool,
 }
 
-/// What a split's channels and labels must stay below.
-#[derive(Clone, Copy, Debug)]
-pub struct Limits {
-    pub channels: usize,
-    pub classes: usize,
-}
-
-impl Limits {
-    pub fn of(channels: Option<usize>, classes: Option<usize>) -> Self {
-        Self { channels: channels.unwrap_or(MAX_CHANNELS), classes: classes.unwrap_or(MAX_CLASSES) }
-    }
-}
-
-impl Split {
-    /// The place of a pool, which is added if it is new.
-    pub fn pool(&mut self, name: &str, size: usize) -> Result<usize, String> {
-        let place = self.pools.iter().position(|pool| pool.name == name).unwrap_or(self.pools.len());
-        match self.pools.get(place) {
-            _ if size == 0 => return Err(format!("there are no values for `{name}`")),
-            Some(pool) if pool.size != size => {
-                return Err(format!("`{name}` has {size} values here, but {} before", pool.size));
-            }
-            Some(_) => {}
-            None => self.pools.push(Pool { name: name.into(), size }),
+/// The samples as their source has them, with the splits that `spec` asks for.
+pub fn gather(spec: &DatasetSpec, needs: &Needs, sources: &Sources) -> Checked<Loaded> {
+    let (mut loaded, duration) = (Loaded { is_labelled: true, ..Loaded::default() }, needs.duration.unwrap_or(1.0));
+    let dt = needs.dt.unwrap_or(duration);
+    let read = |files: &[Option<DataFile>; 3], limits, loaded: &mut Loaded| {
+        let splits = files::read_all(files, Wanted::new(spec, needs, limits), sources)?;
+        if let Some([intervals, ticks]) = splits[0].timing.filter(|&timing| timing != [duration, 1.0 / dt]) {
+            loaded.notes.push(format!(
+                "the training patterns were written for `duration = {intervals}` and `dt = {}`",
+                1.0 / ticks
+            ));
         }
-        Ok(place)
-    }
-}
-
-pub fn load(spec: DatasetSpec, needs: &Needs, sources: &Sources) -> Checked<Loaded> {
-    let (mut contents, mut notes) = (Vec::new(), Vec::new());
-    let dt = needs.dt.unwrap_or(needs.duration);
+        split::join(spec, splits, loaded)
+    };
     let mut dataset = match &spec.source {
         DataSource::Sequence => sequence::dataset(),
         DataSource::YinYang => yin_yang::dataset(),
         DataSource::Xor => tasks::xor(),
         DataSource::Encoder(size) => tasks::encoder(*size),
         DataSource::FamilyTrees => tasks::family_trees(),
-        DataSource::Trajectory(lobes) => tasks::trajectory(*lobes, dt, (needs.duration / dt).round() as usize),
+        DataSource::Trajectory(lobes) => tasks::trajectory(*lobes, dt, (duration / dt).round() as usize),
         DataSource::Semantic => semantic::dataset(spec.seed),
         DataSource::Peaks => distributions::peaks(),
         DataSource::BarsAndStripes(side) => distributions::bars_and_stripes(*side),
         DataSource::Associations => distributions::associations(spec.seed),
-        DataSource::Inline(splits) => join(&spec, (**splits).clone())?,
-        DataSource::Files(files) => {
-            let read = |file: &Option<_>, heads: &[String]| {
-                file.as_ref().map_or(Ok(Split::default()), |file| files::read(file, heads, &spec, needs, sources))
-            };
-            let train = read(&files[0], &[])?;
-            let (validation, test) = (read(&files[1], &train.heads)?, read(&files[2], &train.heads)?);
-            let splits = [train, validation, test];
-            contents.extend(splits.iter().filter_map(|split| split.hash));
-            if let Some([intervals, ticks]) = splits[0].timing.filter(|&timing| timing != [needs.duration, 1.0 / dt]) {
-                notes.push(format!(
-                    "the training patterns were written for `duration = {intervals}` and `dt = {}`",
-                    1.0 / ticks
-                ));
-            }
-            join(&spec, splits)?
-        }
+        DataSource::Inline(splits) => split::join(spec, (**splits).clone(), &mut loaded)?,
+        DataSource::Files(files) => read(files, Limits::of(spec.channels, spec.classes), &mut loaded)?,
+        DataSource::Official(download) => official::heidelberg(download, spec, sources.presence, &mut loaded, read)?,
+        DataSource::Braille(path) => official::braille(path.as_deref(), spec, sources.presence, &mut loaded, read)?,
     };
     dataset.test.truncate(if spec.has_test { usize::MAX } else { 0 });
-    hold_out(&spec, &mut dataset)?;
+    validation::hold_out(spec, &mut dataset)?;
+    loaded.shape = Shape {
+        channels: dataset.channels,
+        classes: dataset.classes,
+        class_names: dataset.class_names.clone(),
+        targets: dataset.targets.map(|own| (own.outputs, own.times)),
+        ..loaded.shape
+    };
+    Ok(Loaded { dataset: dataset.into(), ..loaded })
+}
+
+/// The data in the form that the network takes.
+pub fn load(spec: &DatasetSpec, needs: &Needs, sources: &Sources) -> Checked<Loaded> {
+    let known = sources.other.as_ref().and_then(|other| other.shape.as_ref());
+    let mut loaded = match known.filter(|shape| spec.encoding.is_none() && shape.channels > 0) {
+        Some(shape) => {
+            Loaded { dataset: shape.stand_in(1).into(), shape: shape.clone(), is_stand_in: true, ..Loaded::default() }
+        }
+        None => gather(spec, needs, sources)?,
+    };
+    let mut dataset = Arc::unwrap_or_clone(std::mem::take(&mut loaded.dataset));
+    if let Some(Other { file: Some(file), time_unit, .. }) = &sources.other {
+        let wanted = Wanted::new(spec, needs, Limits::of(None, None)).like(&loaded.shape, *time_unit);
+        let mut split = files::read(file, &wanted, sources)?;
+        let pools = dataset.pools.len();
+        split
+            .fit(&loaded.shape, &mut dataset.pools)
+            .map_err(|cause| file.place.refuse(format!("{}: {cause}", file.path.display())))?;
+        if dataset.pools.len() > pools || (pools > 0 && split.pools.is_empty()) {
+            return Err(file.place.refuse(format!("{}: it is not like the training data", file.path.display())));
+        }
+        loaded.is_labelled = split.is_labelled || split.targets.is_some() || (pools > 0 && dataset.classes == 0);
+        (dataset.validation, dataset.test) = (Vec::new(), split.samples);
+    }
     let tested = dataset.test.len();
     dataset.test.extend(matches!(spec.source, DataSource::YinYang).then(yin_yang::plane).into_iter().flatten());
-    let bins = encoding::apply(spec.encoding, needs.is_rate, &mut dataset, &mut notes)
+    if spec.pool > 1 && !dataset.pools.is_empty() {
+        return Err(spec.place.refuse("`dataset.pool` joins channels of spikes, and these data are values"));
+    } else if spec.pool > 1 {
+        encoding::pool(&mut dataset, spec.pool);
+    }
+    loaded.bins = encoding::apply(spec, needs, &mut dataset, &mut loaded.notes)
         .map_err(|(cause, help)| spec.place.refuse(cause).help(help))?;
-    let plane = dataset.test.split_off(tested).into();
+    loaded.plane = dataset.test.split_off(tested).into();
     if let Some(bin) = needs.odds {
-        [&mut dataset.train, &mut dataset.validation, &mut dataset.test]
-            .into_iter()
-            .for_each(|split| set_odds(split, bin));
+        dataset.splits_mut().into_iter().for_each(|split| set_odds(split, bin));
     }
-    let cut_off = if needs.is_rate { 0.0 } else { share_after(&dataset, needs.duration) };
-    Ok(Loaded { dataset: dataset.into(), contents, bins, cut_off, notes, plane })
+    if let Some(duration) = needs.duration.filter(|_| !needs.is_rate) {
+        loaded
+            .notes
+            .extend(timing::cut_off(&dataset, duration).map_err(|cause| spec.place.refuse(cause).help(timing::UNITS))?);
+    } else if dataset.targets.is_some() {
+        return Err(spec
+            .place
+            .refuse("a file for `output` is for spiking networks")
+            .help("give rate units their targets as columns of the table"));
+    }
+    Ok(Loaded { dataset: dataset.into(), ..loaded })
 }
 
-/// Makes one dataset of the user's splits.
-fn join(spec: &DatasetSpec, mut splits: [Split; 3]) -> Checked<Dataset> {
-    let mut all = Split { pools: splits[0].pools.clone(), is_labelled: splits[0].is_labelled, ..Split::default() };
-    let class_names = splits[0].class_names.clone();
-    if !all.is_labelled && all.pools.is_empty() {
-        return Err(spec.place.refuse("`dataset.train` has no labels").help(events::COLUMNS));
-    }
-    for (split, name) in
-        splits.iter_mut().zip(["train", "validation", "test"]).filter(|(split, _)| !split.samples.is_empty())
-    {
-        let refuse =
-            |cause: String| spec.place.refuse(format!("`dataset.{name}` does not fit `dataset.train`: {cause}"));
-        if (split.is_labelled, split.pools.is_empty()) != (all.is_labelled, all.pools.is_empty()) {
-            return Err(refuse("only one of them has labels, or spikes".into()));
-        }
-        if split.class_names != class_names {
-            for sample in &mut split.samples {
-                let name = split.class_names.get(sample.label).cloned().unwrap_or_else(|| sample.label.to_string());
-                let label =
-                    if class_names.is_empty() { name.parse().ok() } else { class_names.binary_search(&name).ok() };
-                sample.label = label.ok_or_else(|| refuse(format!("no training sample has the label `{name}`")))?;
-            }
-        }
-        let places = split
-            .pools
-            .iter()
-            .map(|pool| all.pool(&pool.name, pool.size))
-            .collect::<Result<Vec<_>, _>>()
-            .map_err(refuse)?;
-        let patterns =
-            split.samples.iter_mut().filter_map(|sample| sample.pattern.as_mut()).filter(|_| split.pools != all.pools);
-        patterns
-            .flat_map(|pattern| &mut Arc::make_mut(pattern).events)
-            .for_each(|event| event.pool = places[event.pool]);
-    }
-    let [train, validation, test] = splits.map(|split| split.samples);
-    let samples = || train.par_iter().chain(&validation).chain(&test);
-    let top_channel = || samples().filter_map(|sample| sample.channels.iter().copied().max()).max().unwrap_or(0);
-    let channels =
-        if all.pools.is_empty() { spec.channels.unwrap_or_else(|| usize::from(top_channel()) + 1) } else { 0 };
-    let classes = spec.classes.unwrap_or_else(|| samples().map(|sample| sample.label).max().unwrap_or(0) + 1);
-    Ok(Dataset {
-        channels,
-        classes: if all.is_labelled { classes } else { 0 },
-        pools: all.pools,
-        class_names,
-        train,
-        validation,
-        test,
-    })
-}
-
-fn hold_out(spec: &DatasetSpec, dataset: &mut Dataset) -> Checked<()> {
-    match &spec.validation {
-        Validation::Given => return Ok(()),
-        Validation::Off => {
-            dataset.validation.clear();
-            return Ok(());
-        }
-        Validation::Fraction(fraction) => dataset.hold_out_fraction(*fraction, spec.seed),
-        Validation::Fold { fold, of } => dataset.hold_out_ranks(spec.seed, |rank| rank % of == *fold),
-        Validation::Speakers(speakers) => {
-            let present: BTreeSet<_> = dataset.train.iter().filter_map(|sample| sample.speaker).collect();
-            if let Some(absent) = speakers.iter().find(|speaker| !present.contains(speaker)) {
-                let refusal = spec.validation_place.refuse(format!("no training sample is from speaker {absent}"));
-                return Err(refusal.help(format!("the training split has the speakers {:?}", Vec::from_iter(present))));
-            }
-            dataset.hold_out(|_, sample| sample.speaker.is_some_and(|speaker| speakers.contains(&speaker)));
+impl Shape {
+    /// A dataset of this shape, with `count` empty samples to train on.
+    fn stand_in(&self, count: usize) -> Dataset {
+        Dataset {
+            channels: self.channels,
+            classes: self.classes,
+            class_names: self.class_names.clone(),
+            targets: self.targets.map(|(outputs, times)| Targets { outputs, times }),
+            train: (0..count).map(|place| Sample::new(place % self.classes.max(1), [])).collect(),
+            ..Dataset::default()
         }
     }
-    if dataset.train.is_empty() || dataset.validation.is_empty() {
-        let cause = format!(
-            "this leaves {} samples to train on and {} to validate on",
-            dataset.train.len(),
-            dataset.validation.len()
-        );
-        return Err(spec.validation_place.refuse(cause).help("each split needs at least one"));
-    }
-    Ok(())
-}
-
-/// Sums up each sample's spike times with `sum`, and those results with `join`.
-fn over_times<'a, T: Send + Default>(
-    samples: impl ParallelIterator<Item = &'a Sample>,
-    sum: impl Fn(&[f64]) -> T + Sync,
-    join: impl Fn(T, T) -> T + Send + Sync,
-) -> T {
-    let of = |spikes: &mut Spikes, sample: &Sample| {
-        spikes.clear();
-        sample.append_to(spikes);
-        sum(&spikes.times)
-    };
-    samples.map_init(Spikes::default, of).reduce(T::default, join)
-}
-
-/// The share of all spikes that come at `time` or later.
-fn share_after(dataset: &Dataset, time: f64) -> f64 {
-    let samples = dataset.train.par_iter().chain(&dataset.validation).chain(&dataset.test);
-    let count = |times: &[f64]| (times.iter().filter(|&&spike| spike >= time).count(), times.len());
-    let (late, all) = over_times(samples, count, |a, b| (a.0 + b.0, a.1 + b.1));
-    late as f64 / all.max(1) as f64
 }

@@ -86,7 +86,7 @@ impl Words {
     }
 }
 
-/// The line of the heads, as its start and its delimiter: the first that is about as wide as any.
+/// The line of the heads, as its start and its delimiter: the first that is as wide as the rows.
 fn find_heads(text: &str) -> (usize, u8) {
     let lines = text.split(['\n', '\r']);
     let measure = |line: &str| {
@@ -94,13 +94,17 @@ fn find_heads(text: &str) -> (usize, u8) {
         let delimiter = ['\t', ';'].into_iter().find(|&delimiter| line.contains(delimiter)).unwrap_or(',');
         let unquoted =
             line.split('"').enumerate().map(|(part, own)| if part % 2 == 1 { "_" } else { own }).collect::<String>();
-        let cells = unquoted.split(delimiter).filter(|cell| !cell.trim().is_empty()).count();
-        (line.as_ptr().addr() - text.as_ptr().addr(), delimiter as u8, cells)
+        let filled = Vec::from_iter(unquoted.split(delimiter).map(|cell| !cell.trim().is_empty()));
+        let width = filled.iter().rposition(|&is_filled| is_filled).map_or(0, |last| last + 1);
+        (line.as_ptr().addr() - text.as_ptr().addr(), delimiter as u8, width)
     };
-    let mut lines = Vec::from_iter(lines.map(measure).filter(|line| line.2 > 0).take(MAX_TITLE));
-    let widest = lines.last().map_or(0, |line| line.2);
-    lines.retain(|line| line.2 == widest || (line.2 > 1 && 2 * line.2 > widest));
-    lines.first().map_or((0, b','), |line| (line.0, line.1))
+    let lines = Vec::from_iter(lines.map(measure).filter(|line| line.2 > 0).take(MAX_TITLE));
+    let Some(&(_, delimiter, widest)) = lines[lines.len() / 2..].iter().max_by_key(|line| line.2) else { return (0, b',') };
+    // Heads that are too few are still the heads, if a line of numbers follows them.
+    let is_data = |start: usize| text[start..].split(['\n', '\r']).next().is_some_and(|line| line.split(delimiter as char).any(|cell| cell.trim().parse::<f64>().is_ok()));
+    let first = lines.iter().position(|line| line.1 == delimiter && line.2 >= widest).unwrap_or(0);
+    let earlier = first.checked_sub(1).filter(|&earlier| lines[earlier].2 > 1 && is_data(lines[first].0));
+    (lines[earlier.unwrap_or(first)].0, delimiter)
 }
 
 impl Sheet {

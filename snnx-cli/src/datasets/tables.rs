@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use snnx_core::data::{Event, Pattern, Role, Sample};
 
 use super::sheet::Sheet;
-use super::{Limits, Split};
+use super::{Split, Wanted};
 
 /// A column's place in its pool, and its numbers.
 type Placed<'a> = (Vec<u64>, &'a [f64]);
@@ -18,7 +18,8 @@ fn split_head(head: &str) -> (&str, Vec<u64>) {
 }
 
 /// With a `label`, all other numbers are the input. Otherwise the pools are clamped, but for the `targets`.
-pub fn patterns(sheet: &Sheet, order: &[String], targets: Option<&[String]>, limits: Limits) -> Result<Split> {
+pub fn patterns(sheet: &Sheet, wanted: &Wanted) -> Result<Split> {
+    let (order, targets, limits) = (&wanted.heads[..], wanted.targets.as_deref(), wanted.limits);
     let mut columns = Vec::from_iter(&sheet.numbers);
     columns.sort_by_cached_key(|column| order.iter().position(|known| *known == column.head));
     let heads = Vec::from_iter(columns.iter().map(|column| column.head.clone()).filter(|head| head != "probability"));
@@ -27,13 +28,11 @@ pub fn patterns(sheet: &Sheet, order: &[String], targets: Option<&[String]>, lim
         bail!("its columns are not those of the training table: see `{}`", odd.unwrap_or(&heads[0]));
     }
     let (labels, speakers) = (sheet.numbered("label", limits.classes)?, sheet.numbered("speaker", u32::MAX as usize)?);
+    let are_inputs = labels.is_some() || wanted.are_inputs;
     let (mut pools, mut probabilities): (Vec<(&str, Vec<_>)>, _) = (Vec::new(), None);
     for column in columns {
         let (head, numbers) = (&column.head, sheet.cells(column)?);
-        ensure!(
-            head.parse::<f64>().is_err() || labels.is_some(),
-            "its first line must name the columns, such as `input.0`"
-        );
+        ensure!(head.parse::<f64>().is_err() || are_inputs, "its first line must name the columns, such as `input.0`");
         if let Some(row) = numbers.iter().position(|number| !(-1e9..=1e9).contains(number)) {
             bail!("{}: the column `{head}` is empty, or holds no number within ±1e9", sheet.place(row));
         }
@@ -52,7 +51,7 @@ pub fn patterns(sheet: &Sheet, order: &[String], targets: Option<&[String]>, lim
         .context("it has no column of values")?;
     let targets =
         targets.map_or(vec![last.to_owned()], |targets| targets.iter().map(|name| name.to_lowercase()).collect());
-    if labels.is_some() {
+    if are_inputs {
         pools = vec![("input", pools.into_iter().flat_map(|(_, columns)| columns).collect())];
     } else if let Some(absent) = targets.iter().find(|name| !has(name)) {
         bail!("it has no columns for the target `{absent}`");
@@ -65,11 +64,8 @@ pub fn patterns(sheet: &Sheet, order: &[String], targets: Option<&[String]>, lim
         .map_err(anyhow::Error::msg)?;
     for row in 0..sheet.rows {
         let event = |(pool, (name, columns)): (usize, &(&str, Vec<Placed>))| {
-            let role = if labels.is_none() && targets.iter().any(|target| target == name) {
-                Role::Target
-            } else {
-                Role::Clamp
-            };
+            let role =
+                if !are_inputs && targets.iter().any(|target| target == name) { Role::Target } else { Role::Clamp };
             Event::steady(pool, role, columns.iter().map(|(_, numbers)| numbers[row]).collect())
         };
         let probability = probabilities.map_or(1.0, |numbers| numbers[row]);
@@ -82,5 +78,6 @@ pub fn patterns(sheet: &Sheet, order: &[String], targets: Option<&[String]>, lim
             .samples
             .push(Sample { speaker: speaker.map(|speaker| speaker as u32), ..pattern.labelled(label.unwrap_or(0)) });
     }
-    Ok(Split { class_names: labels.map(|own| own.names).unwrap_or_default(), ..split })
+    let class_names = labels.map(|own| own.names).unwrap_or_default();
+    Ok(Split { has_words: !class_names.is_empty(), class_names, ..split })
 }

@@ -1,10 +1,10 @@
 //! What cannot work, or can have no effect, once the whole network is known.
 
-use snnx_core::data::Dataset;
 use snnx_core::spiking::{Network, Problem, Source};
 use snnx_core::train::Settings;
 
 use super::network::NetworkSpec;
+use crate::datasets::Loaded;
 use crate::refusal::Checked;
 
 pub const MAX_SYNAPSES: usize = 1 << 27;
@@ -71,9 +71,9 @@ pub fn check_size(problem: &Problem, spec: &NetworkSpec, dt: Option<f64>) -> Che
 }
 
 /// Notes on what is allowed, but probably not meant.
-pub fn idle_settings(network: &Network, settings: &Settings, dataset: &Dataset) -> Vec<String> {
+pub fn idle_settings(network: &Network, settings: &Settings, loaded: &Loaded) -> Vec<String> {
     let mut notes = Vec::new();
-    if dataset.train.iter().all(|sample| sample.channels.is_empty()) {
+    if !loaded.is_stand_in && loaded.dataset.train.iter().all(|sample| sample.channels.is_empty()) {
         notes.push("no training sample has a spike".into());
     }
     for projection in &network.projections {

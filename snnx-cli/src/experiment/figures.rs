@@ -34,8 +34,10 @@ pub struct Reference {
     pub error: f64,
 }
 
+type Mention = (String, Place);
+
 /// Also gives each name in them that is no column of the summary, and so must be a setting, with its place.
-pub fn read_figures(top: &Section) -> Checked<(Vec<FigureSpec>, Vec<(String, Place)>)> {
+pub fn read_figures(top: &Section) -> Checked<(Vec<FigureSpec>, Vec<Mention>)> {
     let (tables, columns) = (top.table("figure")?.named_tables()?, Measure::names());
     if let Some((_, table)) = tables.get(MAX_FIGURES) {
         return Err(table.place.refuse(format!("a file may have at most {MAX_FIGURES} figures")));

@@ -2,14 +2,16 @@
 //! each of those, with its data, becomes a checked [`Plan`].
 
 mod bound;
+mod calibration;
 mod checks;
+mod choices;
 mod dataset;
 mod figures;
 mod inline;
 mod lesion;
+pub mod memory;
 mod merge;
 mod network;
-mod npy;
 mod optimizers;
 mod plan;
 mod populations;
@@ -20,12 +22,15 @@ mod recall;
 mod resolved;
 mod section;
 mod select;
+mod slurm;
 mod sources;
 mod spiking_plan;
+mod start;
 mod stochastic;
 mod stochastic_plan;
 mod study;
 mod sweep;
+mod trained;
 mod training;
 mod tree;
 mod values;
@@ -34,18 +39,20 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use bound::number;
-pub use dataset::{DataFile, DataSource, DatasetSpec, Encoding, MAX_CLASSES, Validation};
+pub use dataset::{DataFile, DataSource, DatasetSpec, Encoding, MAX_CLASSES, TIME_UNITS, Validation};
 pub use figures::{EPOCH, FigureSpec, Reference};
 pub use lesion::{Lesion, Naming};
 pub use plan::{Net, Plan};
 pub use projections::DELAY_KINDS;
-pub use rate::UNIT_MODELS;
+pub use rate::{UNIT_MODELS, unit_model};
 pub use recall::{BASE_RATE, Recalled};
 pub use select::winners;
+pub use slurm::SlurmSpec;
 use snnx_core::spiking::grid::MAX_STEPS;
 use snnx_core::train::Settings;
-pub use sources::Sources;
+pub use sources::{Other, Presence, Sources};
 pub use study::{RunSpec, Study};
+pub use trained::Trained;
 
 use self::bound::Bound;
 use self::network::NetworkSpec;
@@ -71,6 +78,7 @@ struct Experiment {
     /// Without the tensors and revivals, which come from the network.
     settings: Settings,
     clip: Option<f64>,
+    start: Option<start::Start>,
     lesion: Option<Lesion>,
     recall: Option<RecallSpec>,
     plugins: Arc<Plugins>,
@@ -138,12 +146,7 @@ impl Experiment {
                 "change `dt`, or leave it out for exact spike times"
             }));
         }
-        let clock = Clock {
-            duration,
-            dt,
-            duration_place: simulation.place_of("duration").clone(),
-            data_place: dataset_table.place.clone(),
-        };
+        let clock = Clock { duration, dt, data_place: dataset_table.place.clone() };
 
         let network = (!is_rate).then(|| NetworkSpec::read(&top, duration, &plugins.catalogue)).transpose()?;
         let augmentation = training::read_augmentation(&top.table("augmentation")?, family)?;
@@ -156,6 +159,7 @@ impl Experiment {
             None => NetSpec::Rate(RateSpec::read(&top, family, rule, dt.unwrap_or(DEFAULT_TICK))?),
         };
         let clip = train.number("clip", Bound::Positive)?;
+        let start = start::Start::read(&train)?;
         let unnamed = Resolved::default();
         let evaluation = |key: &str| {
             root.get(key).into_iter().for_each(|table| top.show(key, table.to_toml()));
@@ -166,7 +170,7 @@ impl Experiment {
         if let Some(Ok(Some(human))) = evaluation("recall")?.map(|table| table.path("human")) {
             resolved.show(&["recall".into()], "human", human.to_string_lossy().as_ref().into());
         }
-        Ok(Self { title, dataset, clock, net, settings, clip, lesion, recall, plugins, resolved })
+        Ok(Self { title, dataset, clock, net, settings, clip, start, lesion, recall, plugins, resolved })
     }
 }
 
@@ -182,9 +186,24 @@ fn family_of(root: &Node) -> Family {
 }
 
 impl Study {
+    /// Reads each variant's settings, and none of the data.
+    #[cfg(test)]
+    pub fn read_settings(&self) {
+        let firsts = self.runs.chunk_by(|a, b| a.variant == b.variant).filter_map(|runs| self.settings(&runs[0]).ok());
+        firsts.for_each(|settings| _ = Experiment::read(&settings, self.file(), &self.sources));
+    }
+
     /// That of its first run.
     pub fn title(&self) -> Checked<Option<String>> {
         Section::root(&self.settings(&self.runs[0])?, self.file(), &Resolved::default()).label("title")
+    }
+
+    /// Reads nothing of its first run but the `[dataset]` table, and what that needs of `[simulation]`.
+    pub fn dataset(&self) -> Checked<(DatasetSpec, Option<f64>, Option<f64>)> {
+        let (root, resolved) = (self.settings(&self.runs[0])?, Resolved::default());
+        let top = Section::root(&root, self.file(), &resolved);
+        let [duration, dt] = ["duration", "dt"].map(|key| top.table("simulation")?.number(key, Bound::Positive));
+        Ok((DatasetSpec::read(&top.required_table("dataset")?, false)?, duration?, dt?))
     }
 
     /// Reads nothing of its first run but the plugins.
@@ -203,10 +222,9 @@ fn load_plugins(top: &Section, sources: &Sources) -> Checked<Arc<Plugins>> {
     top.show("plugins", paths.iter().map(|path| path.to_string_lossy().into_owned()).collect::<Vec<_>>());
     sources.plugins.get(paths.clone(), || {
         let mut plugins = Plugins::built_in();
-        items
-            .iter()
-            .zip(&paths)
-            .try_for_each(|(item, path)| plugins.load(path).map_err(|cause| item.place.refuse(cause)))?;
+        items.iter().zip(&paths).try_for_each(|(item, path)| {
+            plugins.load(sources.plugin_copies.get(path).unwrap_or(path)).map_err(|cause| item.place.refuse(cause))
+        })?;
         Ok(plugins)
     })
 }

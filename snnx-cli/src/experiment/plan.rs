@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ndarray::Array2;
-use snnx_core::data::{Dataset, Sample};
+use snnx_core::data::Dataset;
 use snnx_core::random::stream;
 use snnx_core::train::{Rule, Settings, Tensor, TensorSpec};
 use snnx_core::{rate, spiking};
@@ -14,7 +14,7 @@ use super::rate::RateSpec;
 use super::recall::RecallSpec;
 use super::resolved::Resolved;
 use super::values::Extent;
-use super::{Experiment, NetSpec, Sources, rate_plan, spiking_plan};
+use super::{Experiment, NetSpec, Sources, memory, rate_plan, spiking_plan};
 use crate::datasets::{self, Loaded};
 use crate::refusal::{Checked, Place};
 
@@ -23,8 +23,9 @@ pub struct Plan {
     /// A label, then a hash of all that decides the run's numbers.
     pub name: String,
     pub dataset: Arc<Dataset>,
-    /// For Yin-Yang, a sample at each point of its map.
-    pub plane: Arc<[Sample]>,
+    pub loaded: Arc<Loaded>,
+    /// A hash of its data and plugins.
+    pub contents: String,
     pub net: Net,
     pub settings: Settings,
     /// The greatest length of a batch's gradient.
@@ -49,7 +50,6 @@ pub enum Net {
 pub struct Clock {
     pub duration: f64,
     pub dt: Option<f64>,
-    pub duration_place: Place,
     /// What to point at where the data do not fit.
     pub data_place: Place,
 }
@@ -61,6 +61,8 @@ pub struct Draft {
     pub resolved: Resolved,
     /// Of the files that decide the numbers.
     pub contents: Vec<blake3::Hash>,
+    /// The bytes that it may take, if they are known.
+    pub memory: Option<f64>,
     pub tensors: Vec<Tensor>,
     pub notes: Vec<String>,
 }
@@ -79,12 +81,11 @@ impl Draft {
 
 impl Plan {
     pub(super) fn new(experiment: Experiment, label: &str, sources: &Sources) -> Checked<Self> {
-        let Experiment { title, dataset, clock, net, mut settings, clip, lesion, recall, plugins, resolved } =
+        let Experiment { title, dataset, clock, net, mut settings, clip, start, lesion, recall, plugins, resolved } =
             experiment;
-        let outputs = if let NetSpec::Rate(spec) = &net {
-            spec.populations.iter().find(|own| own.name == "output").and_then(|own| own.size)
-        } else {
-            None
+        let outputs = match &net {
+            NetSpec::Rate(spec) => spec.populations.iter().find(|own| own.name == "output").and_then(|own| own.size),
+            NetSpec::Spiking(spec, _) => Some(spec.populations[spec.output].population.size).filter(|&size| size > 0),
         };
         let odds = match &net {
             NetSpec::Rate(RateSpec { stochastic: Some(own), populations, .. }) => {
@@ -96,49 +97,59 @@ impl Plan {
             odds,
             is_rate: matches!(net, NetSpec::Rate(_)),
             outputs,
-            duration: clock.duration,
+            duration: Some(clock.duration),
             dt: clock.dt,
         };
         let loaded = sources
             .datasets
-            .get(format!("{needs:?} {}", resolved.shown("dataset")), || datasets::load(dataset, &needs, sources))?;
+            .get(format!("{needs:?} {}", resolved.shown("dataset")), || datasets::load(&dataset, &needs, sources))?;
         for (key, size) in [("channels", loaded.dataset.channels), ("classes", loaded.dataset.classes)] {
             resolved.decide(&["dataset".into()], key, (size as i64).into());
         }
-        settings.batch_size = settings.batch_size.min(loaded.dataset.train.len());
+        let samples =
+            if sources.other.is_some() { loaded.dataset.samples().count() } else { loaded.dataset.train.len() };
+        settings.batch_size = settings.batch_size.min(samples);
         let (contents, notes) = (loaded.contents.clone(), loaded.notes.clone());
-        let mut draft = Draft { contents, notes, loaded, settings, resolved, tensors: Vec::new() };
+        let mut draft =
+            Draft { contents, notes, loaded, settings, resolved, tensors: Vec::new(), memory: sources.memory };
         let net = match net {
             NetSpec::Spiking(spec, training) => {
                 Net::Spiking(spiking_plan::plan(spec, &training, &clock, &mut draft)?, clock.dt)
             }
             NetSpec::Rate(spec) => Net::Rate(rate_plan::plan(&spec, &clock, &mut draft)?),
         };
-        let Draft { loaded, settings, resolved, mut contents, tensors, mut notes } = draft;
+        let Draft { loaded, settings, resolved, mut contents, tensors, mut notes, .. } = draft;
         if settings.patience.is_some() && loaded.dataset.validation.is_empty() {
             notes.push("`train.patience` has no effect without a validation split".into());
         }
-        if (settings.augmentation.blend.is_some() || settings.augmentation.shift > 0) && loaded.dataset.channels == 0 {
+        let augmentation = settings.augmentation;
+        if augmentation.is_on() && loaded.dataset.channels == 0 {
             return Err(clock.data_place.refuse("`[augmentation]` works on spikes, and these data are values"));
+        } else if (augmentation.blend.is_some() || augmentation.stretch[0] > 0.0) && loaded.dataset.targets.is_some() {
+            return Err(clock.data_place.refuse("`blend` and `stretch.time` would part the inputs from their targets"));
         }
         recall.iter().try_for_each(|spec| spec.task(&net, &loaded.dataset).map(drop))?;
-        contents.extend(&plugins.contents);
-        let name = format!("{label}seed{}-{}", settings.seed, resolved.identity(&contents));
-        let (dataset, resolved) = (loaded.dataset.clone(), resolved.to_toml());
-        Ok(Self {
+        let outside = loaded.contents.iter().chain(&plugins.contents).flat_map(blake3::Hash::as_bytes);
+        let mut plan = Self {
             title,
-            name,
-            dataset,
-            plane: loaded.plane.clone(),
+            name: String::new(),
+            contents: blake3::hash(&Vec::from_iter(outside.copied())).to_hex()[..12].into(),
+            dataset: loaded.dataset.clone(),
+            loaded,
             net,
             settings,
             clip,
             first_parameters: tensors,
             lesion,
             recall,
-            resolved,
+            resolved: resolved.to_toml(),
             notes,
-        })
+        };
+        memory::check(memory::of_network(&plan), &plan.dataset, sources.memory, &clock.data_place)?;
+        contents.extend(&plugins.contents);
+        contents.extend(start.map(|start| start.apply(&mut plan)).transpose()?);
+        plan.name = format!("{label}seed{}-{}", plan.settings.seed, resolved.identity(&contents));
+        Ok(plan)
     }
 
     /// The learned tensors, each with its number, the name of its projection or population, and its name there.

@@ -31,6 +31,14 @@ pub const RATE_RULES: [(&str, &[&str]); 5] = [
 ];
 const FOREIGN: &str = "spiking networks";
 
+/// The name of the model that units have.
+pub fn unit_model(units: Units) -> String {
+    match units.kind {
+        None => format!("{:?}", units.activation).to_lowercase(),
+        Some(kind) => if kind.is_continuous() { "diffusion" } else { "binary" }.into(),
+    }
+}
+
 pub struct RateSpec {
     pub populations: Vec<UnitsSpec>,
     pub projections: Vec<WeightsSpec>,

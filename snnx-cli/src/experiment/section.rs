@@ -55,6 +55,8 @@ impl<'a> Section<'a> {
 
     /// Refuses any other key. Call it first, so that a misspelt key is not reported as a missing one.
     pub fn allow(&self, known: &[&str]) -> Checked<()> {
+        #[cfg(test)]
+        crate::keys::tests::note(&self.path, known);
         let entries = self.node.and_then(Node::entries).unwrap_or_default();
         entries.iter().find(|entry| !known.contains(&entry.key.as_str())).map_or(Ok(()), |entry| {
             Err(entry.key_place.refuse(format!("unknown key {}", self.name(&entry.key))).suggest(&entry.key, known))
@@ -224,8 +226,10 @@ impl<'a> Section<'a> {
         shared: &[&str],
         default: Option<&str>,
     ) -> Checked<&'k str> {
+        let any: Vec<&str> = kinds.iter().flat_map(|kind| kind.1).copied().collect();
+        #[cfg(test)]
+        crate::keys::tests::note(&self.path, &any);
         if self.written("kind").is_none() {
-            let any: Vec<&str> = kinds.iter().flat_map(|kind| kind.1).copied().collect();
             self.allow(&[&["kind"], &any[..], shared].concat())?;
         }
         let (name, own) =
@@ -249,12 +253,14 @@ impl<'a> Section<'a> {
         std::path::absolute(self.folder.join(path)).map_err(|cause| place.refuse(cause.to_string()))
     }
 
+    /// An absolute path that is no part of a run's name, even as a setting.
+    pub fn unnamed_path(&self, key: &str) -> Checked<Option<PathBuf>> {
+        let path = self.text(key)?.map(|text| self.locate(text, self.place_of(key))).transpose()?;
+        Ok(path.inspect(|path| self.show(key, path.to_string_lossy().as_ref())))
+    }
+
     /// A file's absolute path. Only the file's contents decide the numbers, and the caller hashes those.
     pub fn path(&self, key: &str) -> Checked<Option<PathBuf>> {
-        let Some(text) = self.text(key)? else { return Ok(None) };
-        let path = self.locate(text, self.place_of(key))?;
-        self.record(key, "file", false);
-        self.show(key, path.to_string_lossy().as_ref());
-        Ok(Some(path))
+        Ok(self.unnamed_path(key)?.inspect(|_| self.resolved.decide(&self.path, key, "file".into())))
     }
 }

@@ -10,20 +10,21 @@ use super::section::Section;
 use super::select::Select;
 use super::sweep::Axis;
 use super::tree::{Node, Value};
-use super::{Experiment, Plan, Sources};
+use super::{Experiment, Plan, SlurmSpec, Sources, choices};
 use crate::refusal::{Checked, Refusal};
 use crate::results::{Measure, group_by};
 
 pub const MAX_RUNS: usize = 100_000;
 const MAX_LABEL: usize = 60;
 /// The tables that are about all runs, and not one.
-pub const STUDY_KEYS: [&str; 4] = ["sweep", "variant", "select", "figure"];
+pub const STUDY_KEYS: [&str; 5] = ["sweep", "variant", "select", "figure", "slurm"];
 
 pub struct Study {
     pub runs: Vec<RunSpec>,
     pub select: Option<Select>,
     pub sources: Sources,
     pub figures: Vec<FigureSpec>,
+    pub slurm: SlurmSpec,
     /// The text of the file, and every `--set`.
     pub source: String,
     pub all_overrides: Vec<String>,
@@ -60,6 +61,11 @@ impl Study {
     pub fn read(file: &Path, overrides: &[String], variants: &[String]) -> Checked<Self> {
         let text = std::fs::read_to_string(file)
             .map_err(|cause| Refusal::new(format!("cannot read {}: {cause}", file.display())))?;
+        Self::of_text(text, file, overrides, variants)
+    }
+
+    /// As if `file` held `text`.
+    pub fn of_text(text: String, file: &Path, overrides: &[String], variants: &[String]) -> Checked<Self> {
         let (mut root, all_overrides) = (Node::parse(&file.display().to_string(), text.clone())?, overrides.to_vec());
         let is_of = |keys: &[&str], text: &str| {
             keys.contains(&text.split(['.', '=']).next().unwrap_or_default().trim_matches([' ', '"', '\'']))
@@ -77,7 +83,8 @@ impl Study {
         apply_overrides(&mut set, &overrides)?;
         apply_overrides(&mut set_of_study, &of_study)?;
         let (figures, plotted) = read_figures(&Section::root(&root, file, &Resolved::default()))?;
-        let (set_sweep, [sweep, all_variants, select, _]) =
+        let slurm = SlurmSpec::read(&Section::root(&root, file, &Resolved::default()).table("slurm")?)?;
+        let (set_sweep, [sweep, all_variants, select, ..]) =
             (set_of_study.take("sweep"), STUDY_KEYS.map(|key| root.take(key)));
 
         let (shared, mut tables) = (Axis::read_all(sweep.as_ref())?, read_variants(all_variants, &root)?);
@@ -125,7 +132,7 @@ impl Study {
         }
         let keys = runs.iter().flat_map(RunSpec::swept).map(|own| &own.key);
         let swept_keys = group_by(keys, |&key| key).into_iter().map(|keys| keys[0].clone()).collect();
-        let (plotted_keys, sources) = (plotted.iter().map(|(key, _)| key.clone()).collect(), Sources::default());
+        let (plotted_keys, sources) = (plotted.iter().map(|(key, _)| key.clone()).collect(), Sources::new());
         let study = Self {
             swept_keys,
             plotted_keys,
@@ -133,6 +140,7 @@ impl Study {
             select,
             sources,
             figures,
+            slurm,
             source: text,
             all_overrides,
             file: file.into(),
@@ -182,10 +190,14 @@ impl Study {
     }
 
     pub fn plan(&self, run: &RunSpec) -> Checked<Plan> {
-        let plan = || {
-            Plan::new(Experiment::read(&self.settings(run)?, &self.file, &self.sources)?, &run.label(), &self.sources)
+        let of = |root: &Node, label: &str| {
+            Plan::new(Experiment::read(root, &self.file, &self.sources)?, label, &self.sources)
         };
-        plan().map_err(|refusal| {
+        let plan = || {
+            let settings = self.settings(run)?;
+            of(&choices::complete(&settings, &self.sources, |root| of(root, ""))?.unwrap_or(settings), &run.label())
+        };
+        plan().map_err(|refusal: Refusal| {
             if self.runs.len() > 1 { refusal.note(format!("in the run with {}", run.describe())) } else { refusal }
         })
     }
@@ -207,7 +219,7 @@ fn read_variants(tables: Option<Node>, root: &Node) -> Checked<Vec<(Option<Strin
     let mut variants = Vec::new();
     for entry in entries.into_iter().filter(|entry| !entry.node.is_unset()) {
         entry.node.entries().ok_or_else(|| misfit(&entry.node))?;
-        if let Some(nested) = entry.node.get("variant").or(entry.node.get("select")).or(entry.node.get("figure")) {
+        if let Some(nested) = STUDY_KEYS[1..].iter().find_map(|key| entry.node.get(key)) {
             return Err(nested.place.refuse("this belongs at the top of the file, not within a variant"));
         }
         variants.push((Some(entry.key), entry.node));

@@ -30,7 +30,7 @@ pub(super) fn read_rule(train: &Section, family: Family) -> Checked<&'static str
         Family::Rate => (&RATE_RULES, "rate units"),
         Family::Stochastic => (&STOCHASTIC_RULES, "stochastic units"),
     };
-    let shared = ["rule", "epochs", "batch_size", "patience", "monitor", "clip"];
+    let shared = ["rule", "epochs", "batch_size", "patience", "monitor", "clip", "start"];
     let of_any: Vec<_> =
         SPIKING_RULES.iter().chain(&RATE_RULES).chain(&STOCHASTIC_RULES).flat_map(|rule| rule.1).copied().collect();
     train.allow(&[&shared[..], &of_any].concat())?;
@@ -90,8 +90,8 @@ impl SpikingTraining {
 }
 
 pub(super) fn read_augmentation(section: &Section, family: Family) -> Checked<Augmentation> {
-    let known = ["blend", "shift", "flip"];
-    section.allow_unset(&known[..2 + usize::from(family == Family::Stochastic)], &["flip"], "`binary` units")?;
+    let known = ["blend", "shift", "stretch", "jitter", "mask", "dropout", "flip"];
+    section.allow_unset(&known[..6 + usize::from(family == Family::Stochastic)], &["flip"], "`binary` units")?;
     let blend = section.optional_table("blend")?.map(|table| {
         table.allow(&["share", "keep"])?;
         Ok(Blend { share: table.number_or("share", SHARE, 0.5)?, keep: table.number_or("keep", SHARE, 0.5)? })
@@ -100,15 +100,37 @@ pub(super) fn read_augmentation(section: &Section, family: Family) -> Checked<Au
         table.allow(&["channels"])?;
         table.required_integer("channels", 0..=MAX_CHANNELS as u64)
     });
-    Ok(Augmentation { blend: blend.transpose()?, shift: shift.transpose()?.unwrap_or(0) as u32 })
+    let numbers = |key: &str, keys: &[&str], bound| {
+        let Some(table) = section.optional_table(key)? else { return Ok([0.0; 2]) };
+        table.allow(keys)?;
+        let numbers = keys.iter().map(|key| table.number(key, bound)).collect::<Checked<Vec<_>>>()?;
+        numbers.iter().flatten().next().ok_or_else(|| table.missing(keys[0]))?;
+        Ok([0, 1].map(|k| numbers.get(k).copied().flatten().unwrap_or(0.0)))
+    };
+    Ok(Augmentation {
+        blend: blend.transpose()?,
+        shift: shift.transpose()?.unwrap_or(0) as u32,
+        stretch: numbers("stretch", &["time", "channels"], Bound::Between(0.0, 10.0))?,
+        jitter: numbers("jitter", &["time"], Bound::Between(0.0, 1e7))?[0],
+        mask: numbers("mask", &["time", "channels"], Bound::Between(0.0, 1e7))?,
+        dropout: numbers("dropout", &["share"], Bound::BelowOne)?[0],
+    })
 }
 
 /// A spiking network's loss, and the place of its readout.
 pub fn read_loss(section: &Section) -> Checked<(Loss, Place)> {
     let place = section.place_of("readout").clone();
-    let kinds: [(_, &[_]); 2] = [("cross-entropy", &["readout", "gain"]), ("delta-mse", &["delta"])];
-    if section.kind("loss", &kinds, &[], None)? == "delta-mse" {
+    let kinds: [(_, &[_]); 3] =
+        [("cross-entropy", &["readout", "gain"]), ("delta-mse", &["delta"]), ("squared", &["readout", "window"])];
+    let kind = section.kind("loss", &kinds, &[], None)?;
+    if kind == "delta-mse" {
         return Ok((Loss::DeltaMse { delta: section.required_number("delta", SCALE)? }, place));
+    } else if kind == "squared" {
+        let readouts = [("trace", Measure::Trace), ("first-spike", Measure::FirstSpike)];
+        let measure = section.choice("readout", "readout", &readouts, None)?;
+        let window = section.get("window").map(super::inline::read_window).transpose()?;
+        window.inspect(|window| section.record("window", window.to_vec(), false));
+        return Ok((Loss::Squared { measure, window: window.unwrap_or([0.0, f64::INFINITY]) }, place));
     }
     let readouts = [
         ("mean", Measure::Mean),

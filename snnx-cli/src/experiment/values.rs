@@ -1,15 +1,16 @@
 //! The first values of a tensor: weights, delays, a mask, or a model's parameter.
 
-use ndarray::ArrayD;
+use anyhow::{bail, ensure};
+use ndarray::{ArrayD, Dimension};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 use snnx_core::random::Stream;
 use snnx_core::train::Tensor;
 
 use super::bound::Bound;
-use super::npy;
 use super::section::Section;
 use super::tree::Node;
+use crate::datasets::npy::Npy;
 use crate::refusal::{Checked, Place};
 
 const FORMS: &str = "a value is a number, `{ mean = 0, sd = 1 }`, `{ min = 0, max = 1 }`, a list or rows of numbers, or `{ file = \"w.npy\" }`; \
@@ -153,12 +154,22 @@ fn read_table(table: &Section, bound: Bound) -> Checked<Form> {
         }
         ["file"] => {
             let path = table.path("file")?.ok_or_else(|| table.missing("file"))?;
-            npy::read(&path, bound)
+            read_file(&path, bound)
                 .map(|(array, hash)| Form::File(array, hash))
                 .map_err(|cause| table.place_of("file").refuse(format!("{}: {cause}", path.display())))
         }
         _ => Err(table.place.refuse("these keys make no value").help(FORMS)),
     }
+}
+
+fn read_file(path: &std::path::Path, bound: Bound) -> anyhow::Result<(ArrayD<f64>, blake3::Hash)> {
+    let file = Npy::read(path)?;
+    let array = file.view()?.whole();
+    ensure!((1..=2).contains(&array.ndim()), "expected an array of one or two dimensions, not {}", array.ndim());
+    if let Some((index, number)) = array.indexed_iter().find(|(_, number)| !bound.allows(**number)) {
+        bail!("entry {:?} is {number}, but must be {}", index.slice(), bound.wanted());
+    }
+    Ok((array, file.hash()))
 }
 
 /// A list of numbers, or rows of them.

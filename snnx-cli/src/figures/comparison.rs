@@ -10,7 +10,7 @@ const KEYS: usize = 3;
 /// The fewest seeds that make a curve of how many have solved a task.
 const SEEDS: usize = 10;
 
-/// Information gain where all runs have one, and otherwise accuracy.
+/// Information gain where all runs have one, and otherwise accuracy or loss.
 fn merit(rows: &[&Row]) -> Measure {
     if rows.iter().all(|row| row.record.information_gain.is_some()) {
         Measure("information_gain".into())

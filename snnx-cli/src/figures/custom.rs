@@ -36,7 +36,7 @@ pub fn figure(spec: &FigureSpec, finals: &[&Row], candidates: &[&Row]) -> Option
     let panel = |(index, name): (usize, &String)| {
         let y = Measure(name.clone());
         let mut panel = if spec.x == EPOCH {
-            let mut panel = Panel::new(Axis::new("Epoch").whole().log(spec.is_log[0]), axis_of(&y));
+            let mut panel = Panel::new(Axis::new("Epoch").whole().log(spec.is_log[0]), axis_of(&y).log(spec.is_log[1]));
             series.iter().for_each(|own| own.plot_curve(&mut panel, &y));
             panel
         } else {

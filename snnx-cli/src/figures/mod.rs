@@ -2,6 +2,7 @@
 
 mod comparison;
 mod custom;
+pub mod dataset;
 mod decisions;
 mod distributions;
 mod evaluations;

@@ -58,10 +58,12 @@ pub fn activity(portrait: &Portrait) -> Option<Figure> {
         }
         panel
     };
+    let moving =
+        course.populations.iter().filter(|own| own.1.iter().any(|unit| unit.iter().any(|value| *value != unit[0])));
     let (name, what) =
         if course.settles { ("settling", "The minus phase of") } else { ("activity", "The units through") };
     let caption = format!("{what} {}, with up to 24 units of each population.", subject(course));
-    Figure::new(name, caption, course.populations.iter().take(POPULATIONS).map(panel).collect(), 3)
+    Figure::new(name, caption, moving.take(POPULATIONS).map(panel).collect(), 3)
 }
 
 pub fn errors(portrait: &Portrait) -> Option<Figure> {

@@ -101,7 +101,10 @@ impl Series<'_> {
                 &self.label,
             );
         } else if points.len() > 30 && is_joined {
-            self.plot_band(panel, &points);
+            self.plot_band(
+                panel,
+                &Vec::from_iter(points.iter().map(|(x, own)| [*x, own.mean, own.ends()[0], own.ends()[1]])),
+            );
         } else {
             panel.add(
                 Shape::Whiskers(points.iter().map(|(x, own)| own.ends().map(|y| [*x, y])).collect()),
@@ -112,15 +115,12 @@ impl Series<'_> {
         }
     }
 
-    fn plot_band(&self, panel: &mut Panel, points: &[(f64, Spread)]) {
-        if !self.is_faint() && points.iter().any(|(_, own)| own.count > 1) {
-            panel.add(
-                Shape::Band(points.iter().map(|(x, own)| [*x, own.ends()[0], own.ends()[1]]).collect()),
-                self.style,
-                "",
-            );
+    /// Each point is `[x, mean, low, high]`.
+    fn plot_band(&self, panel: &mut Panel, points: &[[f64; 4]]) {
+        if !self.is_faint() && points.iter().any(|[.., low, high]| low < high) {
+            panel.add(Shape::Band(points.iter().map(|&[x, _, low, high]| [x, low, high]).collect()), self.style, "");
         }
-        panel.add(Shape::Line(points.iter().map(|(x, own)| [*x, own.mean]).collect()), self.style, &self.label);
+        panel.add(Shape::Line(points.iter().map(|&[x, mean, ..]| [x, mean]).collect()), self.style, &self.label);
     }
 
     /// A figure of a split by epoch, over the seeds that got that far. Each seed is tested once, at its best epoch.
@@ -131,18 +131,25 @@ impl Series<'_> {
         };
         let curves = Vec::from_iter(self.rows.iter().map(curve));
         let length = curves.iter().map(Vec::len).max().unwrap_or(0);
-        let stride = length.div_ceil(POINTS).max(1);
+        let (stride, is_log) = (length.div_ceil(POINTS).max(1), panel.y.is_log);
         let point = |first: usize| {
             let parts = curves.iter().filter_map(|curve| curve.get(first..curve.len().min(first + stride)));
-            let [epochs, values] = [0, 1].map(|k| {
-                Spread::of(parts.clone().filter_map(|part| Some(Spread::of(part.iter().map(|own| own[k]))?.mean)))
-            });
-            Some((epochs?.mean, values?))
+            let over_seeds = |of: &dyn Fn(&[f64; 2]) -> f64| {
+                Spread::of(parts.clone().filter_map(|part| Some(Spread::of(part.iter().map(of))?.mean)))
+            };
+            // On a logarithmic axis, a mean less a standard deviation would often have no place.
+            let values = over_seeds(&|own| if is_log { own[1].ln() } else { own[1] })?;
+            let ends =
+                [values.mean, values.ends()[0], values.ends()[1]].map(|own| if is_log { own.exp() } else { own });
+            Some([over_seeds(&|own| own[0])?.mean, ends[0], ends[1], ends[2]])
         };
-        match Vec::from_iter((0..length).step_by(stride).filter_map(point)) {
-            points if points.len() > 1 => self.plot_band(panel, &points),
-            points if points.len() == 1 => self.plot(panel, points, false),
-            _ => {}
+        match Vec::from_iter((0..length).step_by(stride).filter_map(point))[..] {
+            [] => {}
+            [[x, mean, low, high]] if !self.is_faint() => {
+                panel.add(Shape::Whiskers(vec![[[x, low], [x, high]]]), self.style, "");
+                panel.add(Shape::Points(vec![[x, mean]]), self.style, &self.label);
+            }
+            ref points => self.plot_band(panel, points),
         }
     }
 }

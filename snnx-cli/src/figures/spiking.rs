@@ -2,14 +2,17 @@
 
 use super::parameters::histogram;
 use super::widened;
-use crate::plot::{Axis, Figure, Panel, Shape, Style};
+use crate::plot::{Axis, Figure, Panel, STYLES, Shape, Style};
 use crate::results::portrait::{Portrait, Traces, Trial};
 
 /// The most populations in a raster or among the rates.
 const POPULATIONS: usize = 6;
 
+/// It starts a little early, so that a spike at 0 does not hide behind the other axis.
 fn time_axis(portrait: &Portrait, is_last: bool) -> Axis {
-    Axis::new(if is_last { "Time (ms)" } else { "" }).between(0.0, portrait.duration)
+    Axis::new(if is_last { "Time (ms)" } else { "" })
+        .between(-0.015 * portrait.duration, portrait.duration)
+        .not_negative()
 }
 
 /// A column for each trial.
@@ -19,8 +22,11 @@ pub fn raster(portrait: &Portrait) -> Option<Figure> {
     for (row, trial) in (0..rows).flat_map(|row| trials.iter().map(move |trial| (row, trial))) {
         let (name, raster) = trial.rasters.get(row)?;
         let y = Axis::new(if row == 0 { "Channel" } else { "Neuron" }).whole().between(-0.7, raster.size as f64 - 0.3);
-        let title =
-            if row == 0 { format!("input, of class {}", portrait.classes.get(trial.label)?) } else { name.clone() };
+        let title = portrait
+            .classes
+            .get(trial.label)
+            .filter(|_| row == 0)
+            .map_or(name.clone(), |class| format!("input, of class {class}"));
         let height = (20.0 + 4.0 * raster.size as f64).clamp(40.0, 85.0);
         let panel = panels.push_mut(
             Panel::new(time_axis(portrait, row + 1 == rows && trial.voltages.is_empty()), y)
@@ -33,7 +39,7 @@ pub fn raster(portrait: &Portrait) -> Option<Figure> {
     panels.extend(trials.iter().filter(|trial| !trial.voltages.is_empty()).map(|trial| voltages(portrait, trial)));
     let is_thinned = trials.iter().flat_map(|trial| &trial.rasters).any(|(_, raster)| raster.stride > 1);
     let caption = format!(
-        "Spikes of {} samples, and the outputs' voltages, which are worked out from those spikes on the exact clock.{}",
+        "Spikes of {} samples, and the outputs' voltages.{}",
         portrait.split,
         if is_thinned { " Of a population with many spikes, only evenly spaced neurons are shown." } else { "" }
     );
@@ -50,6 +56,22 @@ fn voltages(portrait: &Portrait, trial: &Trial) -> Panel {
                 .collect(),
         )
     };
+    if portrait.classes.is_empty() {
+        for (index, own) in trial.voltages.iter().enumerate() {
+            let target = trial.targets.get(index).into_iter().flatten().map(|point| point.map(f64::from));
+            panel.add(
+                line(own),
+                Style::series(index).solid(),
+                if trial.voltages.len() <= STYLES { format!("output {index}") } else { String::new() },
+            );
+            panel.add(
+                Shape::Line(target.collect()),
+                Style::series(2),
+                if trial.targets.is_empty() { "" } else { "target" },
+            );
+        }
+        return panel;
+    }
     let others = Style::series(7).solid().thin();
     trial
         .voltages
@@ -91,9 +113,14 @@ pub fn rates(portrait: &Portrait) -> Option<Figure> {
 pub fn traces(portrait: &Portrait) -> Option<Figure> {
     let panel = |class: usize, traces: &Traces, is_forward: bool| {
         let (curves, first_style) = if is_forward { (&traces.forward, 0) } else { (&traces.backward, 3) };
-        let mut panel =
-            Panel::new(time_axis(portrait, !is_forward), Axis::new(if is_forward { "State" } else { "Adjoint" }))
-                .high(Some(90.0));
+        // An output that can fire no more is followed no further.
+        let ends = portrait.traces.iter().flat_map(|own| &own.forward).filter_map(|(_, points)| points.last());
+        let end = ends.map(|point| 1.1 * f64::from(point[0])).fold(1e-3, f64::max).min(portrait.duration);
+        let mut panel = Panel::new(
+            time_axis(portrait, !is_forward).between(-0.015 * end, end),
+            Axis::new(if is_forward { "State" } else { "Adjoint" }),
+        )
+        .high(Some(90.0));
         if traces.arrivals.len() <= 12 {
             panel.add(Shape::Rules(widened(&traces.arrivals).collect()), Style::FAINT, "arrival");
         }
@@ -108,7 +135,7 @@ pub fn traces(portrait: &Portrait) -> Option<Figure> {
             .and_then(|(_, points)| points.iter().rev().max_by(|a, b| a[1].total_cmp(&b[1])));
         peak.into_iter()
             .for_each(|peak| _ = panel.add(Shape::Points(vec![peak.map(f64::from)]), Style::BLACK.open(), "peak"));
-        let is_true = portrait.trials.first().is_some_and(|trial| trial.label == class);
+        let is_true = portrait.trials.first().is_some_and(|trial| trial.label == class) && !portrait.classes.is_empty();
         panel.titled(if is_forward {
             format!("output {class}{}", if is_true { ", the true class" } else { "" })
         } else {

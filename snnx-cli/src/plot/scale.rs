@@ -5,7 +5,7 @@ use super::text::{self, SMALL};
 #[derive(Clone, Default)]
 pub struct Axis {
     pub(super) label: String,
-    pub(super) is_log: bool,
+    pub is_log: bool,
     is_whole: bool,
     /// Its ends, where they are not to follow the data. The first may be the greater.
     ends: [Option<f64>; 2],
@@ -109,10 +109,9 @@ impl Axis {
         } else {
             least
         };
-        Scale {
-            axis: self,
-            ends: [given[0].unwrap_or(low - margin), given[1].filter(|_| !is_flat).unwrap_or(high + margin)],
-        }
+        let top = (high + margin)
+            .min(self.limits[1].map_or(f64::MAX, |limit| self.transform(limit) + 0.1 * margin.max(high - low)));
+        Scale { axis: self, ends: [given[0].unwrap_or(low - margin), given[1].filter(|_| !is_flat).unwrap_or(top)] }
     }
 
     fn limit(&self, value: f64) -> f64 {

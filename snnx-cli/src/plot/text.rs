@@ -25,7 +25,7 @@ pub fn width(text: &str, size: f64) -> f64 {
 /// `text` as XML can hold it, with its middle left out if it is wider than `room`.
 pub fn fit(text: &str, size: f64, room: f64) -> String {
     let letters = Vec::from_iter(
-        text.chars().map(|own| if own.is_control() || own >= '\u{fffe}' && own <= '\u{ffff}' { ' ' } else { own }),
+        text.chars().map(|own| if own.is_control() || matches!(own, '\u{fffe}' | '\u{ffff}') { ' ' } else { own }),
     );
     let keeping = |kept: usize| match kept == letters.len() {
         true => String::from_iter(&letters),

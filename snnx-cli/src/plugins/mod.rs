@@ -2,7 +2,7 @@
 
 mod library;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use library::transcribe;
 use snnx_core::model::Catalogue;
@@ -16,17 +16,22 @@ pub struct Plugins {
     pub contents: Vec<blake3::Hash>,
 }
 
+/// Without an extension, `dir/name` is this system's library of that name.
+pub fn library_path(path: &Path) -> PathBuf {
+    match (path.extension(), path.file_name()) {
+        (None, Some(name)) => path.with_file_name(libloading::library_filename(name)),
+        _ => path.into(),
+    }
+}
+
 impl Plugins {
     pub fn built_in() -> Self {
         Self { catalogue: Catalogue::built_in(&[snnx_models::ENTRY]), contents: Vec::new() }
     }
 
-    /// Adds a library's models, or says why not. Without an extension, `dir/name` is this system's library of that name.
+    /// Adds a library's models, or says why not.
     pub fn load(&mut self, path: &Path) -> Result<(), String> {
-        let path = match (path.extension(), path.file_name()) {
-            (None, Some(name)) => path.with_file_name(libloading::library_filename(name)),
-            _ => path.into(),
-        };
+        let path = library_path(path);
         // Given a bare name, the system's loader would search folders that the user has not named.
         let path = std::path::absolute(&path).unwrap_or(path);
         let mut load = || {

@@ -20,7 +20,7 @@ const NAMED: usize = 12;
 
 /// Gives a finished run its portrait, unless it has one. The run stands without it, so a failure is only reported.
 pub fn ensure(plan: &Plan, folder: &RunFolder) {
-    if !folder.portrait().is_ok_and(|own| own.is_some())
+    if !folder.has_portrait()
         && let Err(cause) = make(plan, folder).and_then(|portrait| folder.save_portrait(portrait))
     {
         say!("warning: {} gets no figures of its own: {cause:#}", plan.name);
@@ -35,7 +35,11 @@ fn make(plan: &Plan, folder: &RunFolder) -> Result<Portrait> {
         split: split.into(),
         classes: (0..dataset.classes).map(class).collect(),
         confusion: confusion(samples, &predictions),
-        plane: run(&plan.net, &parameters, &plan.plane)?.outcomes.iter().map(|outcome| outcome.prediction()).collect(),
+        plane: run(&plan.net, &parameters, &plan.loaded.plane)?
+            .outcomes
+            .iter()
+            .map(|outcome| outcome.prediction())
+            .collect(),
         tensors: plan.learned().map(|(tensor, ..)| change(plan, tensor, &parameters[tensor])).collect(),
         ..Portrait::default()
     };

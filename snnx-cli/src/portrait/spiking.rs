@@ -1,6 +1,7 @@
 //! Spikes, voltages and adjoints of a trained spiking network.
 
 use anyhow::Result;
+use ndarray::Axis;
 use snnx_core::data::{Batch, Sample, Spikes};
 use snnx_core::model::{Configured, Setting, VOLTAGE};
 use snnx_core::spiking::exact::probe;
@@ -52,18 +53,29 @@ pub fn add(
         )];
         shown
             .extend(firing().map(|(index, own)| (own.name.clone(), thinned(own.size, of_population(index).collect()))));
-        let states = (output.size <= OUTPUTS)
-            .then(|| probe::replay(problem, parameters, (&input, &rasters), network.output, &times));
-        let voltages = states
-            .transpose()?
-            .into_iter()
-            .flatten()
-            .map(|states| narrowed(states.iter().map(|state| &state[VOLTAGE])))
-            .collect();
-        portrait.trials.push(Trial { label: samples[index].label, rasters: shown, voltages });
+        let states =
+            (output.size <= OUTPUTS).then(|| rule.states(parameters, 0, network.output, &times)).transpose()?;
+        let voltages =
+            states.iter().flat_map(|states| states.axis_iter(Axis(1))).map(|own| narrowed(own.column(VOLTAGE)));
+        let (rows, targets) = (problem.readings.rows.clone(), samples[index].targets.as_deref().unwrap_or_default());
+        let target = |neuron: usize| {
+            let point = |row: usize| [(row as f64 * problem.readings.step) as f32, targets[row * output.size + neuron]];
+            rows.clone().step_by(rows.len().div_ceil(STEPS)).map(point).collect()
+        };
+        let targets = (0..output.size.min(OUTPUTS)).filter(|_| !rows.is_empty()).map(target).collect();
+        portrait.trials.push(Trial {
+            label: samples[index].label,
+            rasters: shown,
+            voltages: voltages.collect(),
+            targets,
+        });
 
         let work = plan.first_parameters.iter().map(Tensor::len).sum::<usize>() * input.times.len().max(10);
-        if index == 0 && output.size <= SMALL.0 && work <= SMALL.1 && problem.loss.measure() != Measure::Count {
+        if index == 0
+            && output.size <= SMALL.0
+            && work <= SMALL.1
+            && ![Measure::Count, Measure::Trace].contains(&problem.loss.measure())
+        {
             let courses = probe::examine(problem, parameters, &batch, &times[..STEPS])?;
             portrait.traces = courses.iter().map(|course| traces(problem, course)).collect();
         }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use crate::plot::{EXTENSIONS, Figure};
-use crate::results::write_whole;
+use crate::whole::write_whole;
 
 /// Lists the figures that snnx drew, so that it removes none of the user's files.
 const DRAWN: &str = ".drawn";

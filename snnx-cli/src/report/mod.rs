@@ -1,6 +1,6 @@
 //! Everything beside `runs/`: tables, figures and the page. All of it is made from what is stored.
 
-mod files;
+pub mod files;
 mod latex;
 mod page;
 mod tables;
@@ -11,7 +11,8 @@ use anyhow::Result;
 
 use crate::commands::columns;
 use crate::figures::{self, Example};
-use crate::results::{Gathered, METRICS, Manifest, Row, RunFolder, Stage, group_by, tables as parquet, write_whole};
+use crate::results::{Gathered, METRICS, Manifest, Row, RunFolder, Stage, group_by, tables as parquet};
+use crate::whole::write_whole;
 
 /// The most variants that have a network shown.
 pub const EXAMPLES: usize = 8;

@@ -1,6 +1,7 @@
 //! The summary as tables of text, which are printed, and set in LaTeX and HTML.
 
 use serde::Serialize;
+use snnx_core::train::Pass;
 
 use crate::results::{Row, Spread, Stage, group_by};
 use crate::runner::Damage;
@@ -37,9 +38,7 @@ fn single(row @ Row { record, .. }: &Row) -> Table {
         ("best", record.progress.best_epoch.to_string()),
         ("seconds", format!("{:.1}", record.train_seconds())),
     ];
-    cells.extend(
-        record.best().into_iter().filter_map(|(split, pass)| Some((split, format!("{:.2}%", 100.0 * pass?.accuracy)))),
-    );
+    cells.extend(record.best().into_iter().filter_map(|(split, pass)| Some((split, result(&[(row, pass?)])))));
     cells.extend(record.information_gain.map(|_| ("information gain", information_gain(&[row]))));
     let (heads, values) = cells.into_iter().map(|(head, value)| (head.to_string(), value)).unzip();
     table("Summary", vec![heads, values], 1)
@@ -55,6 +54,15 @@ fn percent(values: &[f64]) -> String {
         None => String::new(),
         Some(Spread { mean, count: 1, .. }) => format!("{mean:.2}%"),
         Some(Spread { mean, deviation, .. }) => format!("{mean:.2}% ± {deviation:.2}"),
+    }
+}
+
+/// The accuracy, or for regression the loss.
+fn result(passes: &[(&Row, &Pass)]) -> String {
+    match Spread::of(passes.iter().filter(|(row, _)| row.record.is_regression).map(|(_, pass)| pass.loss)) {
+        None => percent(&Vec::from_iter(passes.iter().map(|(_, pass)| pass.accuracy))),
+        Some(Spread { mean, count: 1, .. }) => format!("loss {mean:.3e}"),
+        Some(Spread { mean, deviation, .. }) => format!("loss {mean:.3e} ± {deviation:.1e}"),
     }
 }
 
@@ -111,9 +119,8 @@ fn means(rows: &[&Row]) -> Table {
         let average = |figure: fn(&Row) -> f64| mean(&group.iter().map(|row| figure(row)).collect::<Vec<_>>());
         let (parameters, seconds) =
             (average(|row| row.record.parameters as f64), average(|row| row.record.train_seconds()));
-        let accuracies = |split: usize| {
-            percent(&group.iter().filter_map(|row| Some(row.passes()[split].1?.accuracy)).collect::<Vec<_>>())
-        };
+        let accuracies =
+            |split: usize| result(&Vec::from_iter(group.iter().filter_map(|&row| Some((row, row.passes()[split].1?)))));
         [
             cells(group[0]),
             vec![group.len().to_string(), format!("{parameters:.0}"), format!("{seconds:.1}")],

@@ -1,8 +1,8 @@
 //! Tensors in safetensors files: float64, shaped [source, target] or [neuron].
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize};
@@ -20,6 +20,8 @@ struct Header {
     stamp: Stamp,
     /// Of the tensors' bytes, in the order of their names.
     blake3: String,
+    /// A checksum of the stamp. The first files of format 1 have none.
+    seal: Option<String>,
 }
 
 /// When a checkpoint was taken.
@@ -27,6 +29,12 @@ struct Header {
 pub struct Stamp {
     pub epoch: usize,
     pub best_epoch: usize,
+}
+
+impl Stamp {
+    fn seal(self, checksum: &str) -> String {
+        blake3::hash(format!("{} {} {checksum}", self.epoch, self.best_epoch).as_bytes()).to_hex()[..16].into()
+    }
 }
 
 fn moment_name(spec: &TensorSpec, moment: usize) -> String {
@@ -60,8 +68,41 @@ pub fn encode(
         let bytes = bytemuck::cast_slice(tensor.as_slice().expect("tensors are in standard layout"));
         views.push((name, TensorView::new(Dtype::F64, shape(spec, tensor).to_vec(), bytes)?));
     }
-    let header = Header { format_version: FORMAT_VERSION, stamp, blake3: checksum(&mut views) };
+    let blake3 = checksum(&mut views);
+    let header = Header { format_version: FORMAT_VERSION, stamp, seal: Some(stamp.seal(&blake3)), blake3 };
     Ok(safetensors::serialize(views, Some(HashMap::from([(KEY.into(), serde_json::to_string(&header)?)])))?)
+}
+
+/// Only if it is whole.
+fn open(bytes: &[u8]) -> Result<(SafeTensors<'_>, Header)> {
+    let metadata = SafeTensors::read_metadata(bytes)?.1;
+    let header =
+        metadata.metadata().as_ref().and_then(|metadata| metadata.get(KEY)).context("it has no snnx metadata")?;
+    let header: Header = serde_json::from_str(header)?;
+    check_format_version(header.format_version)?;
+    let stored = SafeTensors::deserialize(bytes)?;
+    ensure!(checksum(&mut stored.tensors()) == header.blake3, "its checksum is wrong");
+    ensure!(
+        header.seal.as_ref().is_none_or(|seal| *seal == header.stamp.seal(&header.blake3)),
+        "its header's checksum is wrong"
+    );
+    Ok((stored, header))
+}
+
+/// Each tensor but the optimisers', by name. A list has one row.
+pub fn read_parameters(bytes: &[u8]) -> Result<BTreeMap<String, Tensor>> {
+    let tensor = |(name, view): (String, TensorView)| {
+        let ([columns] | [_, columns]) = *view.shape() else { bail!("`{name}` is no list or matrix") };
+        let values = Vec::from_iter(view.data().as_chunks().0.iter().map(|&bytes| f64::from_le_bytes(bytes)));
+        Ok((name, Tensor::from_shape_vec((values.len() / columns.max(1), columns), values)?))
+    };
+    open(bytes)?
+        .0
+        .tensors()
+        .into_iter()
+        .filter(|(name, _)| !name.ends_with(".moment1") && !name.ends_with(".moment2"))
+        .map(tensor)
+        .collect()
 }
 
 /// Overwrites `parameters` and `moments`, which have the right shapes already. `moments` may be empty.
@@ -71,13 +112,7 @@ pub fn decode(
     parameters: &mut [Tensor],
     moments: &mut [Option<Moments>],
 ) -> Result<Stamp> {
-    let metadata = SafeTensors::read_metadata(bytes)?.1;
-    let header =
-        metadata.metadata().as_ref().and_then(|metadata| metadata.get(KEY)).context("it has no snnx metadata")?;
-    let header: Header = serde_json::from_str(header)?;
-    check_format_version(header.format_version)?;
-    let stored = SafeTensors::deserialize(bytes)?;
-    ensure!(checksum(&mut stored.tensors()) == header.blake3, "its checksum is wrong");
+    let (stored, header) = open(bytes)?;
     let fill = |name: &str, spec: &TensorSpec, tensor: &mut Tensor| {
         let view = stored.tensor(name)?;
         ensure!(

@@ -7,13 +7,15 @@ use std::collections::HashMap;
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use snnx_core::train::{Progress, State, Tensor, TensorSpec};
 
 use super::checkpoint::{self, Stamp};
 use super::portrait::Portrait;
-use super::{FORMAT_VERSION, Record, Stored, check_format_version, write_whole};
+use super::{FORMAT_VERSION, Record, Stored, check_format_version};
 use crate::experiment::Plan;
+use crate::refusal::{Checked, Refusal};
+use crate::whole::write_whole;
 
 pub const EXPERIMENT: &str = "experiment.toml";
 pub const METRICS: &str = "metrics.parquet";
@@ -22,7 +24,7 @@ pub const SAMPLES: &str = "samples.parquet";
 const RECORD: &str = "run.json";
 const PORTRAIT: &str = "portrait.json";
 const LAST: &str = "last.safetensors";
-const BEST: &str = "best.safetensors";
+pub const BEST: &str = "best.safetensors";
 
 pub struct RunFolder {
     pub path: PathBuf,
@@ -33,6 +35,21 @@ pub struct RunFolder {
 /// The part of a run's name that stands for its settings.
 pub fn hash_of(name: &str) -> &str {
     name.rsplit('-').next().unwrap_or(name)
+}
+
+/// Keeps other processes out of a folder. `None` if one is in it, unless it `waits` for that.
+pub fn lock(folder: &Path, waits: bool) -> Result<Option<File>> {
+    let lock = std::fs::create_dir_all(folder).and_then(|()| File::create(folder.join(".lock")));
+    let lock = lock.with_context(|| format!("cannot write to {}", folder.display()))?;
+    // Any other failure is a file system without locks, which is no reason not to train.
+    if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+        if !waits {
+            return Ok(None);
+        }
+        say!("waiting for another snnx, which is working in {}", folder.display());
+        lock.lock()?;
+    }
+    Ok(Some(lock))
 }
 
 impl RunFolder {
@@ -50,15 +67,31 @@ impl RunFolder {
         Self { path: out.join("runs").join(name), _lock: None }
     }
 
-    pub fn open(out: &Path, name: &str) -> Result<Self> {
+    /// For training. `None` if another process has it, unless it `waits` for that.
+    pub fn open(out: &Path, name: &str, waits: bool) -> Result<Option<Self>> {
         let path = Self::at(out, name).path;
-        let lock = std::fs::create_dir_all(&path).and_then(|()| File::create(path.join(".lock")));
-        let lock = lock.with_context(|| format!("cannot write to {}", path.display()))?;
-        // Any other failure is a file system without locks, which is no reason not to train.
-        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
-            bail!("another snnx is training the run in {}", path.display());
+        let folder = lock(&path, waits)?.map(|lock| Self { path, _lock: Some(lock) });
+        folder.iter().for_each(|folder| crate::whole::sweep(&folder.path));
+        Ok(folder)
+    }
+
+    /// The one that a user named: a run's folder, or results with only one run.
+    pub fn named(path: &Path) -> Checked<Self> {
+        let mut names = Vec::from_iter(Self::names_in(path).into_values());
+        names.sort();
+        match &names[..] {
+            _ if path.join(RECORD).exists() => Ok(Self { path: path.into(), _lock: None }),
+            [only] => Ok(Self::at(path, only)),
+            [] => Err(Refusal::new(format!("{} is no run's folder", path.display()))
+                .help("name one in `runs` of the results, such as results/NAME/runs/seed1-0123456789ab")),
+            [first, ..] => Err(Refusal::new(format!("{} holds {} runs", path.display(), names.len()))
+                .help(format!("name one, such as {}", Self::at(path, first).path.display()))),
         }
-        Ok(Self { path, _lock: Some(lock) })
+    }
+
+    pub fn name(&self) -> String {
+        let path = self.path.canonicalize().unwrap_or_default();
+        path.file_name().unwrap_or_default().to_string_lossy().into()
     }
 
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
@@ -97,6 +130,10 @@ impl RunFolder {
             let portrait: Portrait = serde_json::from_slice(bytes)?;
             check_format_version(portrait.format_version).map(|()| portrait)
         })
+    }
+
+    pub fn has_portrait(&self) -> bool {
+        self.portrait().is_ok_and(|own| own.is_some())
     }
 
     pub fn save_portrait(&self, portrait: Portrait) -> Result<()> {

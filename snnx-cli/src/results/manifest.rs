@@ -5,9 +5,10 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, FORMAT_VERSION, Row, RunFolder, check_format_version, hash_of, write_whole};
+use super::{Entry, FORMAT_VERSION, Row, RunFolder, check_format_version, hash_of};
 use crate::experiment::{FigureSpec, Study};
 use crate::refusal::Refusal;
+use crate::whole::write_whole;
 
 const FILE: &str = "study.json";
 
@@ -33,15 +34,17 @@ pub struct Gathered {
 }
 
 impl Manifest {
-    pub fn new(study: &Study, title: Option<String>) -> Self {
-        Self {
+    pub fn new(study: &Study) -> Result<Self> {
+        Ok(Self {
             format_version: FORMAT_VERSION,
-            title: title.unwrap_or_else(|| study.file().file_stem().unwrap_or_default().to_string_lossy().into()),
+            title: study
+                .title()?
+                .unwrap_or_else(|| study.file().file_stem().unwrap_or_default().to_string_lossy().into()),
             source: study.source.clone(),
             overrides: study.all_overrides.clone(),
             figures: study.figures.clone(),
             entries: Vec::new(),
-        }
+        })
     }
 
     pub fn save(&self, out: &Path) -> Result<()> {

@@ -29,10 +29,11 @@ impl Measure {
         of_splits.chain(OF_RUN.map(|(name, _)| name.into())).collect()
     }
 
-    /// The accuracy on the last of the splits that all `rows` have.
+    /// The accuracy, or for regression the loss, on the last of the splits that all `rows` have.
     pub fn accuracy(rows: &[&Row]) -> Self {
         let split = (0..SPLITS.len()).rfind(|&split| rows.iter().all(|row| row.passes()[split].1.is_some()));
-        Self(format!("{}_accuracy", SPLITS[split.unwrap_or(0)]))
+        let figure = if rows.iter().any(|row| row.record.is_regression) { "loss" } else { "accuracy" };
+        Self(format!("{}_{figure}", SPLITS[split.unwrap_or(0)]))
     }
 
     /// Its split, and what it takes of a pass over that.
@@ -79,7 +80,9 @@ impl Measure {
     pub fn of(&self, row: &Row) -> Option<f64> {
         let record = &row.record;
         if let Some((split, _)) = self.split() {
-            return self.of_pass(row.passes().into_iter().find(|own| own.0 == split)?.1?);
+            return self
+                .of_pass(row.passes().into_iter().find(|own| own.0 == split)?.1?)
+                .filter(|_| !(record.is_regression && self.is_share()));
         }
         let figure = match &self.0[..] {
             "parameters" => record.parameters as f64,

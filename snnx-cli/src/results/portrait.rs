@@ -44,6 +44,9 @@ pub struct Trial {
     pub rasters: Vec<Named<Raster>>,
     /// By output, at equal steps through the trial.
     pub voltages: Vec<Vec<f32>>,
+    /// By output, the `[time, voltage]` that it should have.
+    #[serde(default)]
+    pub targets: Vec<Vec<[f32; 2]>>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use snnx_core::train::{Pass, Progress};
 
 use super::FORMAT_VERSION;
+use crate::datasets::Shape;
 use crate::experiment::{Net, Plan};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,6 +24,15 @@ pub struct Record {
     /// Whether its training patterns have targets, so that they can be solved.
     #[serde(default)]
     pub has_targets: bool,
+    /// Whether it learns voltages or spike times, and so has no accuracy.
+    #[serde(default)]
+    pub is_regression: bool,
+    /// What its data were like, so that it can be used without them.
+    #[serde(default)]
+    pub shape: Option<Shape>,
+    /// A hash of its data and plugins.
+    #[serde(default)]
+    pub contents: Option<String>,
     pub progress: Progress,
     pub test: Option<Pass>,
     /// Of a stochastic network, on the split of its predictions.
@@ -64,7 +74,10 @@ impl Record {
             populations,
             settles: matches!(&plan.net, Net::Rate(problem) if problem.method.settles()),
             progress: Progress::default(),
-            has_targets: plan.dataset.classes == 0,
+            has_targets: plan.dataset.classes == 0 && plan.dataset.targets.is_none(),
+            is_regression: plan.dataset.targets.is_some(),
+            shape: Some(plan.loaded.shape.clone()),
+            contents: Some(plan.contents.clone()),
             test: None,
             information_gain: None,
             peak_memory: None,
@@ -104,6 +117,10 @@ impl Record {
             .enumerate()
             .flat_map(epoch)
             .chain(self.test.iter().map(|pass| (progress.best_epoch, "test", pass)))
+    }
+
+    pub fn accuracy(&self, pass: &Pass) -> Option<f64> {
+        (!self.is_regression).then_some(pass.accuracy)
     }
 
     /// The first epoch in which every training pattern was right.

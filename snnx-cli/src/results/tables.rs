@@ -13,10 +13,10 @@ use super::{FORMAT_VERSION, Record, Row, Stage, group_by};
 use crate::experiment::{Net, Plan};
 
 #[derive(Default)]
-struct Table(Vec<Column>);
+pub(super) struct Table(Vec<Column>);
 
 impl Table {
-    fn column<T>(&mut self, name: &str, values: impl Iterator<Item = T>) -> &mut Self
+    pub fn column<T>(&mut self, name: &str, values: impl Iterator<Item = T>) -> &mut Self
     where
         Series: NamedFrom<Vec<T>, [T]>,
     {
@@ -24,12 +24,52 @@ impl Table {
         self
     }
 
+    pub fn frame(self) -> Result<DataFrame> {
+        Ok(DataFrame::new_infer_height(self.0)?)
+    }
+
+    pub fn writer<W: std::io::Write>(sink: W) -> ParquetWriter<W> {
+        let version = KeyValueMetadata::from_static(vec![("snnx.format_version".into(), FORMAT_VERSION.to_string())]);
+        ParquetWriter::new(sink).with_key_value_metadata(Some(version)).set_parallel(false)
+    }
+
     fn encode(self) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        let version = KeyValueMetadata::from_static(vec![("snnx.format_version".into(), FORMAT_VERSION.to_string())]);
-        let writer = ParquetWriter::new(&mut bytes).with_key_value_metadata(Some(version)).set_parallel(false);
-        writer.finish(&mut DataFrame::new_infer_height(self.0)?)?;
+        Self::writer(&mut bytes).finish(&mut self.frame()?)?;
         Ok(bytes)
+    }
+}
+
+/// What tables call some samples: their own names if they have some, or else their places.
+pub(super) enum Names<'a> {
+    Numbers(Vec<i64>),
+    Words(Vec<&'a str>),
+}
+
+impl<'a> Names<'a> {
+    pub fn of(samples: &'a [Sample]) -> Self {
+        match samples.iter().map(|sample| sample.name.as_deref()).collect::<Option<Vec<_>>>() {
+            None => Self::Numbers((0..samples.len() as i64).collect()),
+            Some(words) => words
+                .iter()
+                .map(|word| word.parse())
+                .collect::<Result<_, _>>()
+                .map_or(Self::Words(words), Self::Numbers),
+        }
+    }
+
+    pub fn add(&self, table: &mut Table, head: &str, places: impl Iterator<Item = usize>) {
+        match self {
+            Self::Numbers(numbers) => table.column(head, places.map(|place| numbers[place])),
+            Self::Words(words) => table.column(head, places.map(|place| words[place])),
+        };
+    }
+
+    pub fn text(&self, place: usize) -> String {
+        match self {
+            Self::Numbers(numbers) => numbers[place].to_string(),
+            Self::Words(words) => words[place].into(),
+        }
     }
 }
 
@@ -72,7 +112,7 @@ pub fn summary(rows: &[Row]) -> Result<Vec<u8>> {
         .column("train_seconds", runs().map(Record::train_seconds));
     for (index, (split, _)) in rows.first().into_iter().flat_map(Row::passes).enumerate() {
         let passes = || rows.iter().map(|row| row.passes()[index].1);
-        table.column(&format!("{split}_accuracy"), passes().map(|pass| pass.map(|pass| pass.accuracy)));
+        table.column(&format!("{split}_accuracy"), passes().zip(runs()).map(|(pass, run)| run.accuracy(pass?)));
         table.column(&format!("{split}_loss"), passes().map(|pass| pass.map(|pass| pass.loss)));
     }
     table.column("peak_memory", runs().map(|run| run.peak_memory.map(|bytes| bytes as i64)));
@@ -97,7 +137,7 @@ pub fn metrics(records: &[&Record]) -> Result<Vec<u8>> {
         .column("epoch", rows.iter().map(|(_, row)| row.0 as i64))
         .column("split", rows.iter().map(|(_, row)| row.1))
         .column("loss", passes().map(|pass| pass.loss))
-        .column("accuracy", passes().map(|pass| pass.accuracy))
+        .column("accuracy", rows.iter().map(|(record, row)| record.accuracy(row.2)))
         .column("samples", passes().map(|pass| pass.samples as i64))
         .column("seconds", passes().map(|pass| pass.seconds));
     for names in group_by(records.iter().flat_map(|record| record.spiking()).map(|(_, name)| name), |&name| name) {
@@ -125,7 +165,8 @@ pub fn predictions(
     fit: Option<&Fit>,
 ) -> Result<Vec<u8>> {
     let mut table = Table::default();
-    table.column("sample", 0..samples.len() as i64).column("split", samples.iter().map(|_| split));
+    Names::of(samples).add(&mut table, "sample", 0..samples.len());
+    table.column("split", samples.iter().map(|_| split));
     let names: Vec<_> = match &plan.net {
         Net::Rate(problem) if !problem.is_labelled => {
             table.column(
@@ -135,9 +176,23 @@ pub fn predictions(
             table.column("correct", outcomes.iter().map(|outcome| outcome.is_right));
             scored_units(problem)
         }
+        _ if plan.dataset.targets.is_some() => {
+            table.column(
+                "loss",
+                samples.iter().zip(outcomes).map(|(sample, own)| sample.targets.as_ref().map(|_| own.loss)),
+            );
+            (0..outcomes[0].scores.len()).map(|output| format!("time.{output}")).collect()
+        }
         _ => {
-            table.column("label", samples.iter().map(|sample| sample.label as i64));
-            table.column("prediction", outcomes.iter().map(|outcome| outcome.prediction().map(|class| class as i64)));
+            let labels = Vec::from_iter(samples.iter().map(|sample| plan.loaded.is_labelled.then_some(sample.label)));
+            let columns = [("label", labels), ("prediction", outcomes.iter().map(Outcome::prediction).collect())];
+            for (head, classes) in &columns {
+                table.column(head, classes.iter().map(|class| class.map(|class| class as i64)));
+            }
+            for (head, classes) in columns.iter().filter(|_| plan.loaded.shape.has_words) {
+                let name = |class: &Option<usize>| Some(&plan.dataset.class_names.get((*class)?)?[..]);
+                table.column(&format!("{head}_name"), classes.iter().map(name));
+            }
             (0..plan.dataset.classes).map(|class| format!("score.{class}")).collect()
         }
     };

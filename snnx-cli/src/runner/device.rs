@@ -8,7 +8,7 @@ use snnx_gpu::Gpu;
 use crate::experiment::{Net, Plan};
 use crate::refusal::{Checked, Refusal};
 
-#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum, serde::Serialize, serde::Deserialize)]
 pub enum Device {
     #[default]
     Cpu,
@@ -28,6 +28,7 @@ impl Device {
             (_, Net::Spiking(problem, _)) if problem.surrogate.is_some() => {
                 "the GPU does not run the rule `bptt`".into()
             }
+            _ if plan.dataset.targets.is_some() => "the GPU does not run the loss `squared`".into(),
             (_, Net::Spiking(problem, _)) => match snnx_gpu::supported_cells(problem) {
                 Ok(_) => return Ok(()),
                 Err(error) => error.to_string(),

@@ -102,8 +102,13 @@ impl<'a> Display<'a> {
     pub fn finish_epoch(&self, progress: &Progress) {
         let Some((bar, train)) = self.bar.as_ref().zip(progress.train.last()) else { return };
         let (epoch, epochs) = (progress.epochs(), self.plan.settings.epochs);
-        let mut line = format!("epoch {epoch}/{epochs}  loss {:.4}  train {:.1}%", train.loss, 100.0 * train.accuracy);
-        line.extend(progress.validation.last().map(|pass| format!("  validation {:.1}%", 100.0 * pass.accuracy)));
+        let mut line = format!("epoch {epoch}/{epochs}  loss {:.4}", train.loss);
+        if self.plan.dataset.targets.is_some() {
+            line.extend(progress.validation.last().map(|pass| format!("  validation loss {:.4}", pass.loss)));
+        } else {
+            line += &format!("  train {:.1}%", 100.0 * train.accuracy);
+            line.extend(progress.validation.last().map(|pass| format!("  validation {:.1}%", 100.0 * pass.accuracy)));
+        }
         let firing = self.plan.net.populations().into_iter().zip(&train.spikes).filter(|((_, fires), _)| *fires);
         line.extend(firing.map(|((name, _), spikes)| format!("  {name} {spikes:.1} spikes")));
         line.extend((train.unsettled > 0).then(|| format!("  {} unsettled", train.unsettled)));

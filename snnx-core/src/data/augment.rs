@@ -1,4 +1,5 @@
-//! `blend`, then `shift` (Nowotny, Turner and Knight; used by Mészáros, Knight and Nowotny 2025).
+//! `blend` and `shift` (Nowotny, Turner and Knight; used by Mészáros, Knight and Nowotny 2025), then what changes
+//! single spikes: `stretch`, `jitter`, `mask` and `dropout`.
 
 use rand::RngExt;
 use rand::distr::{Bernoulli, Distribution};
@@ -11,6 +12,24 @@ pub struct Augmentation {
     pub blend: Option<Blend>,
     /// A sample moves along the channels by a whole number from `-shift..=shift`.
     pub shift: u32,
+    /// Its times, and its channels around their middle, are scaled by a factor from `1 / (1 + s)` to `1 + s`.
+    pub stretch: [f64; 2],
+    /// Each spike moves by up to this, either way.
+    pub jitter: f64,
+    /// It loses the spikes in a span of time, and those in a band of channels, of up to this length.
+    pub mask: [f64; 2],
+    /// The chance that a spike is lost.
+    pub dropout: f64,
+}
+
+impl Augmentation {
+    fn changes_spikes(&self) -> bool {
+        [self.stretch, self.mask, [self.jitter, self.dropout]] != [[0.0; 2]; 3]
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.blend.is_some() || self.shift > 0 || self.changes_spikes()
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -35,8 +54,8 @@ type Offset = (f64, i64);
 impl Augmenter {
     /// `None` where the settings change nothing.
     pub fn new(settings: Augmentation, dataset: &Dataset, seed: u64) -> Option<Self> {
-        (settings.blend.is_some() || settings.shift > 0).then(|| {
-            let mut members_of_class = vec![Vec::new(); dataset.classes];
+        settings.is_on().then(|| {
+            let mut members_of_class = vec![Vec::new(); dataset.classes.max(1)];
             for (index, sample) in dataset.train.iter().enumerate() {
                 members_of_class[sample.label].push(index);
             }
@@ -46,7 +65,35 @@ impl Augmenter {
 
     /// Augments `spikes`, which hold those of `samples[index]`.
     pub(super) fn apply(&self, samples: &[Sample], index: usize, epoch: usize, spikes: &mut Spikes) {
-        let mut random = stream(self.seed, "augment", &[epoch, index]);
+        self.blend_and_shift(samples, index, stream(self.seed, "augment", &[epoch, index]), spikes);
+        if self.settings.changes_spikes() {
+            self.distort(stream(self.seed, "distort", &[epoch, index]), spikes);
+        }
+    }
+
+    fn distort(&self, mut random: Stream, spikes: &mut Spikes) {
+        let (Augmentation { stretch, jitter, mask, dropout, .. }, channels) = (self.settings, self.channels as f64);
+        let [slower, wider] = stretch.map(|most| (1.0 + most).powf(random.random_range(-1.0..1.0)));
+        let last = slower * spikes.times.iter().copied().fold(0.0, f64::max);
+        let [span, band] = [(mask[0], last), (mask[1], channels)].map(|(most, extent)| {
+            let length = most * random.random::<f64>();
+            let start = (extent - length).max(0.0) * random.random::<f64>();
+            start..start + length
+        });
+        let mut kept = 0;
+        for spike in 0..spikes.times.len() {
+            let [moved, lost] = random.random::<[u32; 2]>().map(|bits| f64::from(bits) / 2f64.powi(32));
+            let time = slower * spikes.times[spike] + jitter * (2.0 * moved - 1.0);
+            let channel = (f64::from(spikes.channels[spike]) + 0.5 - channels / 2.0) * wider + channels / 2.0;
+            (spikes.times[kept], spikes.channels[kept]) = (time.max(0.0), channel as u32);
+            let is_masked = span.contains(&time) | band.contains(&channel);
+            kept += usize::from((lost >= dropout) & !is_masked & (0.0..channels).contains(&channel));
+        }
+        spikes.times.truncate(kept);
+        spikes.channels.truncate(kept);
+    }
+
+    fn blend_and_shift(&self, samples: &[Sample], index: usize, mut random: Stream, spikes: &mut Spikes) {
         let reach = i64::from(self.settings.shift);
         let shift = random.random_range(-reach..=reach);
         let own = spikes.times.len();
@@ -119,8 +166,10 @@ mod tests {
     #[test]
     fn shift_moves_all_channels_together_and_drops_what_falls_off() {
         let sample = Sample::new(0, [(1.0, 1), (2.0, 10)]);
-        let mut seen: Vec<_> =
-            draws(vec![sample], Augmentation { blend: None, shift: 2 }).into_iter().map(|s| s.channels).collect();
+        let mut seen: Vec<_> = draws(vec![sample], Augmentation { blend: None, shift: 2, ..Augmentation::default() })
+            .into_iter()
+            .map(|s| s.channels)
+            .collect();
         seen.sort();
         seen.dedup();
         assert_eq!(seen, [vec![0, 9], vec![1, 10], vec![2, 11], vec![3, 12], vec![8]]);
@@ -133,7 +182,9 @@ mod tests {
             Sample::new(1, [(99.0, 19)]),
             Sample::new(0, [(34.0, 11), (36.0, 11)]),
         ];
-        for spikes in draws(train, Augmentation { blend: Some(Blend { share: 1.0, keep: 1.0 }), shift: 0 }) {
+        for spikes in
+            draws(train, Augmentation { blend: Some(Blend { share: 1.0, keep: 1.0 }), ..Augmentation::default() })
+        {
             assert_eq!(spikes.iter().collect::<Vec<_>>(), [(20.0, 6), (30.0, 8), (24.0, 7), (26.0, 7)]);
         }
     }
@@ -141,10 +192,29 @@ mod tests {
     #[test]
     fn blend_follows_its_share_and_keep() {
         let sample = Sample::new(0, (0..100).map(|k| (f64::from(k), 5)));
-        let settings = Augmentation { blend: Some(Blend { share: 0.3, keep: 0.1 }), shift: 0 };
+        let settings = Augmentation { blend: Some(Blend { share: 0.3, keep: 0.1 }), ..Augmentation::default() };
         let counts = draws(vec![sample.clone(), sample], settings).into_iter().map(|spikes| spikes.times.len());
         let blends: Vec<_> = counts.filter(|&count| count != 100).collect();
         assert!((250..350).contains(&blends.len()));
         assert!((blends.iter().sum::<usize>() as f64 / blends.len() as f64 - 20.0).abs() < 1.0);
+    }
+
+    #[test]
+    fn each_distortion_keeps_to_its_measure() {
+        let sample = Sample::new(0, (0..100).map(|k| (10.0 + f64::from(k), k as u16 % 20)));
+        let of = |settings| draws(vec![sample.clone()], settings);
+        let range = |values: Vec<f64>| [f64::min, f64::max].map(|pick| values.iter().copied().fold(values[0], pick));
+        let near =
+            |found: [f64; 2], ends: [f64; 2]| assert!((0..2).all(|k| (found[k] - ends[k]).abs() < 0.3), "{found:?}");
+        let (none, count) = (Augmentation::default(), |spikes: &Spikes| spikes.times.len() as f64);
+        near(
+            range(of(Augmentation { stretch: [1.0, 0.0], ..none }).iter().map(|own| own.times[0]).collect()),
+            [5.0, 20.0],
+        );
+        near(range(of(Augmentation { jitter: 3.0, ..none }).iter().map(|own| own.times[0]).collect()), [7.0, 13.0]);
+        near(range(of(Augmentation { mask: [20.0, 0.0], ..none }).iter().map(count).collect()), [80.0, 100.0]);
+        near(range(of(Augmentation { mask: [0.0, 4.0], ..none }).iter().map(count).collect()), [80.0, 100.0]);
+        near(range(of(Augmentation { stretch: [0.0, 1.0], ..none }).iter().map(count).collect()), [50.0, 100.0]);
+        near([of(Augmentation { dropout: 0.3, ..none }).iter().map(count).sum::<f64>() / 1000.0; 2], [70.0; 2]);
     }
 }

@@ -20,8 +20,12 @@ impl<'a> Batch<'a> {
         self.indices.len()
     }
 
+    pub fn sample(&self, position: usize) -> &'a Sample {
+        &self.samples[self.indices[position]]
+    }
+
     pub fn label(&self, position: usize) -> usize {
-        self.samples[self.indices[position]].label
+        self.sample(position).label
     }
 
     /// Replaces `spikes` with those of the sample at `position`.

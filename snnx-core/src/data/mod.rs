@@ -27,12 +27,21 @@ pub struct Dataset {
     pub classes: usize,
     /// By class, or empty where labels are only numbers.
     pub class_names: Vec<String>,
+    /// What the samples' targets are, if they have some.
+    pub targets: Option<Targets>,
     /// Empty for spikes.
     pub pools: Vec<Pool>,
     pub train: Vec<Sample>,
     /// Empty where there is none, like `test`.
     pub validation: Vec<Sample>,
     pub test: Vec<Sample>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Targets {
+    pub outputs: usize,
+    /// For voltages, the number of times, and the step between them. The first is at 0.
+    pub times: Option<(usize, f64)>,
 }
 
 impl Dataset {
@@ -55,6 +64,23 @@ impl Dataset {
         let mut chosen: Vec<bool> = (0..self.train.len()).map(chosen).collect();
         chosen.shuffle(&mut crate::random::stream(seed, "validation", &[]));
         self.hold_out(|index, _| chosen[index]);
+    }
+
+    /// Of each class, moves a share of the training samples to the validation split, and one to the test split.
+    pub fn stratify(&mut self, [validation, test]: [f64; 2], seed: u64) {
+        let mut all = std::mem::take(&mut self.train);
+        all.shuffle(&mut crate::random::stream(seed, "strata", &[]));
+        all.sort_by_key(|sample| sample.label);
+        for class in all.chunk_by(|a, b| a.label == b.label) {
+            let [first, second] = [test, test + validation].map(|share| (share * class.len() as f64).round() as usize);
+            self.test.extend_from_slice(&class[..first]);
+            self.validation.extend_from_slice(&class[first..second]);
+            self.train.extend_from_slice(&class[second..]);
+        }
+    }
+
+    pub fn splits_mut(&mut self) -> [&mut Vec<Sample>; 3] {
+        [&mut self.train, &mut self.validation, &mut self.test]
     }
 
     /// The split that a finished run is scored on.

@@ -1,8 +1,6 @@
 //! Samples for rate networks: values for named pools of units.
 
-use std::sync::Arc;
-
-use super::{Dataset, Odds, Sample, Times};
+use super::{Dataset, Odds, Sample};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pool {
@@ -53,13 +51,7 @@ impl Pattern {
 
     /// `label` matters only in a dataset with classes.
     pub fn labelled(self, label: usize) -> Sample {
-        Sample {
-            times: Times::Milliseconds(Arc::default()),
-            channels: Arc::default(),
-            label,
-            speaker: None,
-            pattern: Some(self.into()),
-        }
+        Sample { pattern: Some(self.into()), ..Sample::new(label, []) }
     }
 }
 

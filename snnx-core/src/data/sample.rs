@@ -18,6 +18,10 @@ pub struct Sample {
     pub speaker: Option<u32>,
     /// Values in place of spikes.
     pub pattern: Option<Arc<Pattern>>,
+    /// For regression: by output, a first spike's time; or by time and output, a voltage.
+    pub targets: Option<Arc<[f32]>>,
+    /// What its file calls it.
+    pub name: Option<Arc<str>>,
 }
 
 #[derive(Clone, Debug)]
@@ -44,6 +48,8 @@ impl Sample {
             label,
             speaker: None,
             pattern: None,
+            targets: None,
+            name: None,
         }
     }
 

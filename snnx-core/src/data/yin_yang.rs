@@ -15,6 +15,7 @@ pub fn dataset() -> Dataset {
         classes: 3,
         class_names: ["yin", "yang", "dot"].map(String::from).into(),
         pools,
+        targets: None,
         train: split(42, 5000),
         validation: split(41, 1000),
         test: split(40, 1000),

@@ -95,6 +95,11 @@ impl Cell {
         self.shape.neuron - 1
     }
 
+    /// The place of one of its system's variables, other than an integral.
+    pub fn place_of(&self, system: &System, variable: usize) -> usize {
+        variable.checked_sub(system.own).map_or(variable, |within| self.shape.neuron + within)
+    }
+
     /// The drift while the neuron is refractory.
     pub fn held_drift(&self) -> Affine<MAX_STATE> {
         let mut drift = self.drift;

@@ -136,6 +136,13 @@ impl System {
         self.own - 1
     }
 
+    /// The models' variables with their places. A synapse's that has the name of a neuron's is `synapse.NAME`.
+    pub fn variables(&self) -> Vec<(String, usize)> {
+        let own = &self.neuron.model.variables;
+        let name = |name: &String| if own.contains(name) { format!("synapse.{name}") } else { name.clone() };
+        own.iter().cloned().zip(0..).chain(self.synapse.model.variables.iter().map(name).zip(self.own..)).collect()
+    }
+
     /// One neuron's parameters.
     pub fn parameters_of(&self, tensors: &[Tensor], neuron: usize) -> Vec<f64> {
         self.tensors.iter().map(|&tensor| tensors[tensor][(0, neuron)]).collect()

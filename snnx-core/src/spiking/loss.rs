@@ -1,5 +1,8 @@
-//! Losses on one number per output neuron.
+//! Losses on what is read off the output neurons.
 
+use std::ops::Range;
+
+use crate::data::Sample;
 use crate::train::Outcome;
 
 /// The number that a loss reads off each output neuron. `T` is the duration.
@@ -15,6 +18,22 @@ pub enum Measure {
     FirstSpike,
     /// The number of spikes, whose gradient only BPTT has.
     Count,
+    /// `V` at each of the problem's [readings](Readings), so many numbers for each output.
+    Trace,
+}
+
+/// The times at which a trace counts: some rows of the targets, which are `step` apart.
+#[derive(Clone, Debug, Default)]
+pub struct Readings {
+    pub rows: Range<usize>,
+    pub step: f64,
+}
+
+impl Readings {
+    pub fn times(&self) -> impl DoubleEndedIterator<Item = f64> + ExactSizeIterator + use<> {
+        let step = self.step;
+        self.rows.clone().map(move |row| row as f64 * step)
+    }
 }
 
 impl Measure {
@@ -23,7 +42,7 @@ impl Measure {
         match self {
             Self::Mean => Some(0.0),
             Self::ExpWeighted => Some(1.0),
-            Self::Max | Self::FirstSpike | Self::Count => None,
+            _ => None,
         }
     }
 
@@ -38,12 +57,15 @@ pub enum Loss {
     CrossEntropy { measure: Measure, gain: f64 },
     /// `½ Σ_{j≠c} (t_j - t_c - delta)²` on first spikes, for true class `c` (Göltz and others).
     DeltaMse { delta: f64 },
+    /// `½ Σ_j (t_j - target_j)²` over the first spikes whose target is in the `window`, or for a trace the mean of
+    /// `½ Σ_j (V_j - target_j)²` over the readings in it.
+    Squared { measure: Measure, window: [f64; 2] },
 }
 
 impl Loss {
     pub fn measure(&self) -> Measure {
         match *self {
-            Self::CrossEntropy { measure, .. } => measure,
+            Self::CrossEntropy { measure, .. } | Self::Squared { measure, .. } => measure,
             Self::DeltaMse { .. } => Measure::FirstSpike,
         }
     }
@@ -54,13 +76,14 @@ impl Loss {
             Self::CrossEntropy { measure: Measure::FirstSpike, gain } => -gain,
             Self::CrossEntropy { gain, .. } => gain,
             Self::DeltaMse { .. } => -1.0,
+            Self::Squared { .. } => 1.0,
         }
     }
 
     /// Scores one trial, and replaces each measure with `share * dL/dmeasure`.
-    pub fn differentiate(&self, measures: &mut [f64], label: usize, share: f64) -> Outcome {
-        let factor = self.score_factor();
-        let scores: Vec<f64> = measures.iter().map(|measure| factor * measure).collect();
+    pub fn differentiate(&self, measures: &mut [f64], sample: &Sample, readings: &Readings, share: f64) -> Outcome {
+        let (factor, label, is_trace) = (self.score_factor(), sample.label, self.measure() == Measure::Trace);
+        let scores: Vec<f64> = measures.iter().filter(|_| !is_trace).map(|measure| factor * measure).collect();
         let mut loss = 0.0;
         match *self {
             Self::CrossEntropy { .. } => {
@@ -80,6 +103,18 @@ impl Loss {
                     *measure = share * excess;
                 }
                 measures[label] = -share * total;
+            }
+            Self::Squared { window: [from, to], .. } => {
+                let times = readings.rows.len().max(1);
+                let first = readings.rows.start * measures.len() / times;
+                for (place, measure) in (first..).zip(measures) {
+                    let target = sample.targets.as_ref().map(|targets| f64::from(targets[place]));
+                    let target = target.filter(|target| is_trace || (from..=to).contains(target));
+                    let excess = target.map_or(0.0, |target| *measure - target);
+                    loss += 0.5 * excess * excess / times as f64;
+                    *measure = share * excess / times as f64;
+                }
+                return Outcome { loss, scores, is_right: Some(false), ..Outcome::default() };
             }
         }
         Outcome { loss, scores, ..Outcome::default() }

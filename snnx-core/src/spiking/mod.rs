@@ -8,7 +8,7 @@ mod problem;
 mod surrogate;
 mod wiring;
 
-pub use loss::{Loss, Measure};
+pub use loss::{Loss, Measure, Readings};
 pub use network::{ActivityTarget, Network, Population, Projection, Source, Stage};
 pub use problem::{Problem, SpikeBudget};
 pub use surrogate::{Surrogate, SurrogateShape};

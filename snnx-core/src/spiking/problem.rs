@@ -1,8 +1,9 @@
 //! Everything about a spiking task that the engines share.
 
-use super::{Loss, Measure, Network, Source, Stage, Surrogate};
+use super::{Loss, Measure, Network, Readings, Source, Stage, Surrogate};
+use crate::data::Batch;
 use crate::model::{Cell, System};
-use crate::train::Activity;
+use crate::train::{Activity, Outcome};
 use crate::{Error, Result};
 
 /// The mean number of spikes that a population's neurons may fire in a trial.
@@ -19,6 +20,8 @@ pub struct SpikeBudget {
 pub struct Problem {
     pub network: Network,
     pub loss: Loss,
+    /// Empty unless the loss reads a trace.
+    pub readings: Readings,
     pub duration: f64,
     /// The least slope of the threshold function at a spike, per ms.
     pub slope_floor: f64,
@@ -49,23 +52,32 @@ impl Problem {
                     .into(),
             ));
         }
-        let cells = systems.iter().map(Cell::new).collect();
-        Ok(Self {
+        let problem = Self {
             stages: network.stages(),
+            readings: Readings::default(),
             network,
             loss,
             duration,
             slope_floor,
             batch_size,
             systems,
-            cells,
+            cells: Vec::new(),
             surrogate: None,
-        })
+        };
+        Ok(problem.with_surrogate(None))
     }
 
-    /// The same task for BPTT, whose backward pass has no kernels for linear and alike neurons.
-    pub fn with_surrogate(self, surrogate: Surrogate) -> Self {
-        Self { surrogate: Some(surrogate), cells: vec![None; self.systems.len()], ..self }
+    /// The same task for BPTT, or without a surrogate for EventProp. The kernels for linear and alike neurons go back
+    /// from event to event, which serves neither BPTT nor a loss at every step.
+    pub fn with_surrogate(self, surrogate: Option<Surrogate>) -> Self {
+        let has_kernels = |population| surrogate.is_none() && self.measure_of(population) != Some(Measure::Trace);
+        let cell = |(population, system)| Cell::new(system).filter(|_| has_kernels(population));
+        Self { surrogate, cells: self.systems.iter().enumerate().map(cell).collect(), ..self }
+    }
+
+    /// Scores the trial at `position`, and replaces each measure with the derivative of the batch's loss by it.
+    pub fn score(&self, measures: &mut [f64], batch: &Batch, position: usize) -> Outcome {
+        self.loss.differentiate(measures, batch.sample(position), &self.readings, 1.0 / batch.size() as f64)
     }
 
     /// What the loss reads off a population, if it is the output.

@@ -1,6 +1,6 @@
 //! Sparse projections and shared delays, for rules that know only all-to-all synapses with a delay each.
 
-use ndarray::{Array2, Axis};
+use ndarray::{Array2, Array3, Axis};
 
 use super::{Network, Projection};
 use crate::Result;
@@ -106,5 +106,9 @@ impl Rule for Wired {
 
     fn rasters(&mut self, batch: &Batch) -> Result<Vec<Vec<Raster>>> {
         self.rule.rasters(batch)
+    }
+
+    fn states(&mut self, _: &[Tensor], position: usize, population: usize, times: &[f64]) -> Result<Array3<f64>> {
+        self.rule.states(&self.spread, position, population, times)
     }
 }

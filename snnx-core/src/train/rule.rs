@@ -1,3 +1,5 @@
+use ndarray::Array3;
+
 use super::{Report, Tensor};
 use crate::Result;
 use crate::data::Batch;
@@ -23,4 +25,9 @@ pub trait Rule: Send {
 
     /// What was fired in `batch`, which ran last, by trial and population.
     fn rasters(&mut self, batch: &Batch) -> Result<Vec<Vec<Raster>>>;
+
+    /// Of the trial at `position` in the batch that ran last: a spiking population's states by time, neuron and variable.
+    fn states(&mut self, _: &[Tensor], _position: usize, _population: usize, _times: &[f64]) -> Result<Array3<f64>> {
+        Ok(Array3::default([0; 3]))
+    }
 }

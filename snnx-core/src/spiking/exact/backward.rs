@@ -98,6 +98,11 @@ impl Rewind<'_, '_> {
             let readings =
                 history.neurons.iter().zip(errors).filter_map(|(neuron, &error)| reading(problem, neuron, error));
             adjoints.restart(&history.paths, &readings.collect::<Vec<_>>());
+            for (time, errors) in problem.readings.times().zip(errors.chunks(history.neurons.len())).rev() {
+                (0..)
+                    .zip(errors)
+                    .for_each(|(neuron, &error)| adjoints.add_reading(&history.paths, neuron, time, error));
+            }
         }
         for stage in problem.stages.iter().rev() {
             order.clear();

@@ -114,6 +114,11 @@ pub trait Adjoints {
     /// Starts at the end of a trial. There is a reading for each neuron, or for none.
     fn restart(&mut self, paths: &[Path], readings: &[Reading]);
 
+    /// Adds `error` to a neuron's `dL/dV` at a `time` where it stopped on its way forward. Later times come first.
+    fn add_reading(&mut self, _paths: &[Path], _neuron: usize, _time: f64, _error: f64) {
+        unreachable!("only neurons that keep their paths have their traces read")
+    }
+
     /// Takes a neuron back across its next knot. A spike has `dL/dt = error`, and adds `push` to `dL/dV`.
     fn cross(&mut self, paths: &[Path], neuron: usize, knot: &Knot, error: f64, push: f64);
 

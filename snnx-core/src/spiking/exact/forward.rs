@@ -4,7 +4,7 @@ use super::cells::{Arrival, Cells, Knot, Path, Walker};
 use super::{Engine, cycle};
 use crate::Result;
 use crate::data::{Batch, Spikes};
-use crate::model::System;
+use crate::model::{System, VOLTAGE};
 use crate::spiking::{Measure, Network, Source};
 use crate::train::{Outcome, Tensor};
 
@@ -104,9 +104,11 @@ impl Trial {
             (None, Measure::Max) => neuron.walker.peak.voltage,
             (None, _) => neuron.spikes().next().unwrap_or(problem.duration),
         };
-        self.measure_errors.clear();
-        self.measure_errors.extend(self.histories[output].neurons.iter().map(measure));
-        Ok(problem.loss.differentiate(&mut self.measure_errors, batch.label(position), 1.0 / batch.size() as f64))
+        if problem.loss.measure() != Measure::Trace {
+            self.measure_errors.clear();
+            self.measure_errors.extend(self.histories[output].neurons.iter().map(measure));
+        }
+        Ok(problem.score(&mut self.measure_errors, batch, position))
     }
 
     /// Replaces `arrivals` with those that the spikes so far bring to a neuron during the trial, in order.
@@ -144,10 +146,20 @@ impl Trial {
         arrivals: &mut Vec<Arrival>,
     ) -> Result<()> {
         let (problem, cells) = (&engine.problem, &engine.cells[population]);
-        for neuron in 0..problem.network.populations[population].size {
+        let size = problem.network.populations[population].size;
+        let readings = problem.measure_of(population).map(|_| problem.readings.clone()).unwrap_or_default();
+        self.measure_errors.resize(self.measure_errors.len().max(size * readings.rows.len()), 0.0);
+        for neuron in 0..size {
             self.merge_arrivals(engine, parameters, population, neuron, arrivals);
             let history = &mut self.histories[population];
             let mut waiting = &arrivals[..];
+            // Neurons whose traces are read do not fire.
+            for (row, time) in readings.times().enumerate() {
+                let (walker, earlier) =
+                    (&mut history.neurons[neuron].walker, waiting.partition_point(|own| own.time < time));
+                cells.walk(walker, &waiting[..earlier], time, history.paths.get_mut(neuron));
+                (waiting, self.measure_errors[row * size + neuron]) = (&waiting[earlier..], walker.state[VOLTAGE]);
+            }
             while let (taken, Some(knot)) = cells.walk(
                 &mut history.neurons[neuron].walker,
                 waiting,

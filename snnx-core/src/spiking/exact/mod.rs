@@ -10,6 +10,7 @@ mod linear;
 pub mod probe;
 mod watch;
 
+use ndarray::Array3;
 use rayon::prelude::*;
 
 use self::cells::Cells;
@@ -108,5 +109,15 @@ impl Rule for ExactEventProp {
         let raster =
             |history: &forward::History| history.neurons.iter().map(|neuron| neuron.spikes().collect()).collect();
         Ok(self.trials.iter().map(|trial| trial.histories.iter().map(raster).collect()).collect())
+    }
+
+    fn states(
+        &mut self,
+        parameters: &[Tensor],
+        position: usize,
+        population: usize,
+        times: &[f64],
+    ) -> Result<Array3<f64>> {
+        probe::replay(&self.engine.problem, parameters, &self.trials[position], population, times)
     }
 }

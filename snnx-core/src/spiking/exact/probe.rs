@@ -1,14 +1,15 @@
 //! The states and adjoints of neurons through one trial, which training has no need to keep.
 
+use ndarray::Array3;
 use rayon::prelude::*;
 
 use super::cells::Path;
-use super::forward::{History, Trial};
+use super::forward::Trial;
 use super::{Engine, ExactEventProp, backward};
 use crate::Result;
-use crate::data::{Batch, Spikes};
+use crate::data::Batch;
 use crate::spiking::{Loss, Measure, Problem};
-use crate::train::{Raster, Rule, Tensor};
+use crate::train::{Rule, Tensor};
 
 /// One neuron at some times, in order. At an arrival or a spike it has its values before and after.
 #[derive(Default)]
@@ -27,29 +28,22 @@ fn engine(problem: Problem, parameters: &[Tensor]) -> Result<Engine> {
     Ok(rule.engine)
 }
 
-/// By neuron and time, the states of a population that gets the spikes of `input` and `rasters`, from any clock.
-pub fn replay(
+/// By time, neuron and variable, the states of a population that gets the spikes of a finished `trial`.
+pub(super) fn replay(
     problem: &Problem,
     parameters: &[Tensor],
-    (input, rasters): (&Spikes, &[Raster]),
+    trial: &Trial,
     population: usize,
     times: &[f64],
-) -> Result<Vec<Vec<Vec<f64>>>> {
+) -> Result<Array3<f64>> {
     // As if the loss read it, so that it is followed to the end.
     let mut problem = Problem { loss: Loss::CrossEntropy { measure: Measure::Mean, gain: 1.0 }, ..problem.clone() };
     problem.network.output = population;
-    let parameters = problem.network.spread(parameters);
-    let engine = engine(problem, &parameters)?;
-    let history = |raster: &Raster| {
-        let spikes = raster.iter().zip(0..).flat_map(|(times, neuron)| times.iter().map(move |&time| (time, neuron)));
-        let (times, channels) = spikes.unzip();
-        History { spikes: Spikes { times, channels }, ..History::default() }
-    };
-    let trial = Trial { input: input.clone(), histories: rasters.iter().map(history).collect(), ..Trial::default() };
+    let engine = engine(problem, parameters)?;
     let (cells, system) = (&engine.cells[population], &engine.problem.systems[population]);
     let follow = |neuron: usize| {
         let (mut walker, mut arrivals, mut knots) = (cells.start(neuron), Vec::new(), 0);
-        trial.merge_arrivals(&engine, &parameters, population, neuron, &mut arrivals);
+        trial.merge_arrivals(&engine, parameters, population, neuron, &mut arrivals);
         let mut waiting = &arrivals[..];
         let state_at = |&time: &f64| loop {
             let (taken, knot) =
@@ -64,7 +58,8 @@ pub fn replay(
         };
         times.iter().map(state_at).collect()
     };
-    (0..system.size).into_par_iter().map(follow).collect()
+    let states: Vec<Vec<Vec<f64>>> = (0..system.size).into_par_iter().map(follow).collect::<Result<_>>()?;
+    Ok(Array3::from_shape_fn((times.len(), system.size, system.total), |(time, neuron, k)| states[neuron][time][k]))
 }
 
 /// The outputs in the first trial of `batch`, forward and back on the exact clock, at `times` and at every event.

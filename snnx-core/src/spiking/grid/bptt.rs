@@ -111,14 +111,14 @@ fn unwind_stage(
         stage.populations.iter().map(|&population| std::mem::take(&mut unwound[population])).collect();
     let mut cells = Vec::new();
     for ((member, tape), unwound) in members.iter().zip(&*tapes).zip(&mut own) {
-        let (feedback, scale) = (trial.feedback(engine, member.population, &[]), engine.problem.integral_scale());
+        let feedback = trial.feedback(engine, member.population, &[]);
         cells.push(Rewinding::new(
             engine.general(member.population),
             engine.level,
             steps,
             tape,
             &feedback,
-            scale,
+            &engine.problem,
             unwound,
         ));
     }

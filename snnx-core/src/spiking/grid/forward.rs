@@ -63,20 +63,18 @@ impl Trial {
         let mut measures: Vec<f64> = match problem.loss.measure() {
             Measure::FirstSpike => outputs.by_neuron().map(time).collect(),
             Measure::Count => outputs.by_neuron().map(|steps| steps.len() as f64).collect(),
-            _ => self
-                .measures
-                .iter()
-                .take(network.populations[network.output].size)
-                .map(|&measure| measure.into())
-                .collect(),
+            _ => {
+                let count = network.populations[network.output].size * problem.readings.rows.len().max(1);
+                self.measures.iter().take(count).map(|&measure| measure.into()).collect()
+            }
         };
-        let outcome = problem.loss.differentiate(&mut measures, batch.label(position), 1.0 / batch.size() as f64);
+        let outcome = problem.score(&mut measures, batch, position);
         self.measures = measures.iter().map(|&error| error as f32).collect();
-        self.measures.resize(engine.block_count(network.output) * LANES, 0.0);
+        self.measures.resize(measures.len().next_multiple_of(LANES), 0.0);
         Ok(outcome)
     }
 
-    /// `dL/dmeasure` by output.
+    /// `dL/dmeasure` by output; for a trace, by reading and output.
     pub fn measure_errors(&self) -> &[f32] {
         &self.measures
     }

@@ -28,6 +28,8 @@ pub enum Keeping<'a> {
     /// By population, each step's drive, which spares the backward pass the delivery of spikes.
     Drives(&'a mut [Vec<f32>]),
     Tapes,
+    /// Instead, of any population: its states before each of some steps, by neuron and variable.
+    States(usize, &'a [u32], &'a mut Vec<f64>),
 }
 
 /// A population of the stage.
@@ -101,7 +103,21 @@ pub fn forward(
     let first_voltages = output.map(|index| read(&cells, index, VOLTAGE));
 
     let mut fired = vec![Vec::new(); members.len()];
-    for step in 0..steps {
+    for step in 0..=steps {
+        if let Keeping::States(population, wanted, states) = &mut keeping {
+            let index = members.iter().position(|member| member.population == *population).expect("it is a member");
+            let (system, cell) = (&problem.systems[*population], &problem.cells[*population]);
+            let places = (0..system.total).map(|k| cell.as_ref().map_or(k, |cell| cell.place_of(system, k)));
+            while wanted.first() == Some(&step) {
+                *wanted = &wanted[1..];
+                for neuron in 0..system.size {
+                    states.extend(places.clone().map(|place| f64::from(cells[index].value(place, neuron))));
+                }
+            }
+        }
+        if step == steps {
+            break;
+        }
         for (index, (&Member { population, row, .. }, log)) in members.iter().zip(&mut *logs).enumerate() {
             let (drive, earlier) = (&mut sheets[index][step as usize * row..][..row], log.events.len());
             if !stage.inner.is_empty() {
@@ -139,6 +155,13 @@ pub fn forward(
             problem.surrogate.is_none(),
             &mut logs[index],
         ),
+        (Some((index, first)), None) => {
+            let at = |time| match engine.clock.nearest(time).checked_sub(1) {
+                Some(step) => &sheets[index][step as usize * members[index].row..][..first.len()],
+                None => &first,
+            };
+            problem.readings.times().flat_map(at).copied().collect()
+        }
         _ => Vec::new(),
     })
 }
@@ -181,21 +204,21 @@ pub fn backward(
     scratch: &mut super::Scratch,
 ) -> Result<()> {
     let (problem, needs_tapes) = (&engine.problem, engine.has_general(stage));
-    // Without a loss on the final state, every adjoint is zero after the stage's last event.
-    let end = |&population: &usize| match problem.measure_of(population).and(problem.integral_scale()) {
-        Some(_) => engine.clock.steps,
-        None => trial.histories[population].log.events.last().map_or(0, |event| event.step),
+    // Unless the loss reads the voltage throughout, every adjoint is zero after the stage's last event.
+    let end = |&population: &usize| match problem.measure_of(population) {
+        Some(Measure::Mean | Measure::ExpWeighted | Measure::Trace) => engine.clock.steps,
+        _ => trial.histories[population].log.events.last().map_or(0, |event| event.step),
     };
     let steps = stage.populations.iter().map(end).max().unwrap_or(0);
     let members = tape(engine, stage, trial, steps, scratch)?;
     let Scratch { sheets, tapes, .. } = &mut scratch.lockstep;
     let mut cells: Vec<Box<dyn Backward>> = Vec::new();
     for ((&Member { population, .. }, tape), unwound) in members.iter().zip(&*tapes).zip(unwound) {
-        let (feedback, scale) = (trial.feedback(engine, population, pushes), problem.integral_scale());
+        let feedback = trial.feedback(engine, population, pushes);
         cells.push(match &engine.neurons[population] {
             Neurons::Linear(cells) => cells.rewinding(engine.level, &feedback),
             Neurons::General(cells) => {
-                Box::new(Rewinding::new(cells, engine.level, steps, tape, &feedback, scale, unwound))
+                Box::new(Rewinding::new(cells, engine.level, steps, tape, &feedback, problem, unwound))
             }
         });
     }

@@ -25,6 +25,7 @@ pub(crate) mod twins;
 use std::cell::RefCell;
 
 use fearless_simd::Level;
+use ndarray::Array3;
 use rayon::prelude::*;
 
 use self::blocks::SynapseBlock;
@@ -212,5 +213,18 @@ impl Rule for GridRule {
         let times = |steps: &[u32]| steps.iter().map(|&step| f64::from(step) * self.engine.clock.dt).collect();
         let raster = |history: &log::History| history.spikes.by_neuron().map(times).collect();
         Ok(self.trials.iter().map(|trial| trial.histories.iter().map(raster).collect()).collect())
+    }
+
+    fn states(&mut self, _: &[Tensor], position: usize, population: usize, times: &[f64]) -> Result<Array3<f64>> {
+        let (engine, trial, mut states) = (&self.engine, &self.trials[position], Vec::new());
+        let stage = engine.problem.stages.iter().find(|stage| stage.populations.contains(&population));
+        let (stage, system) = (stage.expect("each population has a stage"), &engine.problem.systems[population]);
+        let steps = Vec::from_iter(times.iter().map(|&time| engine.clock.nearest(time)));
+        let (mut logs, keeping) = (
+            vec![log::Log::default(); stage.populations.len()],
+            lockstep::Keeping::States(population, &steps, &mut states),
+        );
+        in_task(|scratch| lockstep::forward(engine, stage, trial, &mut logs, scratch, keeping))?;
+        Ok(Array3::from_shape_vec((times.len(), system.size, system.total), states).expect("the times are in order"))
     }
 }

@@ -158,6 +158,12 @@ impl Adjoints for Cursors<'_> {
         }
     }
 
+    fn add_reading(&mut self, paths: &[Path], neuron: usize, time: f64, error: f64) {
+        self.rewind(&paths[neuron], neuron, paths[neuron].legs.partition_point(|leg| leg.time < time));
+        let total = self.layout().0;
+        self.by_neuron[neuron].inputs[total + VOLTAGE] += error;
+    }
+
     fn cross(&mut self, paths: &[Path], neuron: usize, knot: &Knot, error: f64, push: f64) {
         let (path, total, backward) = (&paths[neuron], self.layout().0, &self.cells.backward);
         let earlier = &path.legs[..self.by_neuron[neuron].crossed];

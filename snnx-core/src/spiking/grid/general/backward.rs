@@ -8,6 +8,7 @@ use super::{GeneralCells, copy_lanes, set_bits};
 use crate::Result;
 use crate::algebra::{Machine, VECTOR};
 use crate::model::VOLTAGE;
+use crate::spiking::Problem;
 use crate::spiking::grid::LANES;
 use crate::spiking::grid::cells::{Backward, Feedback};
 use crate::spiking::grid::log::{Event, EventKind};
@@ -50,6 +51,8 @@ pub struct Rewinding<'a> {
     recent: Vec<f32>,
     /// By neuron, one past the slot of its next spike.
     slots: Vec<u32>,
+    /// Where the loss reads a trace: the steps that are still to come, each with its `dL/dV`.
+    readings: Vec<(u32, Vec<f32>)>,
     unwound: &'a mut Unwound,
 }
 
@@ -69,14 +72,14 @@ impl GeneralCells {
 }
 
 impl<'a> Rewinding<'a> {
-    /// Goes back through the first `steps`. `integral_scale` is the measure per unit of the integral, where the loss reads one.
+    /// Goes back through the first `steps`.
     pub fn new(
         cells: &'a GeneralCells,
         level: Level,
         steps: u32,
         tape: &'a [f32],
         feedback: &Feedback,
-        integral_scale: Option<f64>,
+        problem: &Problem,
         unwound: &'a mut Unwound,
     ) -> Self {
         let (programs, system, padded) = (&cells.programs, &cells.system, cells.tiles() * cells.lanes);
@@ -86,9 +89,11 @@ impl<'a> Rewinding<'a> {
         unwound.sums.resize(system.size * cells.sums(), 0.0);
         let mut adjoints = vec![0.0; cells.tiles() * cells.kept()];
         for (neuron, error) in feedback.measure_errors.iter().take(system.size).enumerate() {
-            adjoints[cells.place(neuron, system.integral())] = error * integral_scale.unwrap_or(0.0) as f32;
+            adjoints[cells.place(neuron, system.integral())] = error * problem.integral_scale().unwrap_or(0.0) as f32;
         }
+        let readings = problem.readings.times().map(|time| cells.clock.nearest(time));
         Self {
+            readings: readings.zip(feedback.measure_errors.chunks(system.size).map(Vec::from)).collect(),
             stepper: Machine::new(&programs.backward, level, cells.lanes),
             jumper: Machine::new(&programs.spike, level, VECTOR),
             recent: vec![0.0; padded * programs.by_step],
@@ -129,6 +134,12 @@ impl<'a> Rewinding<'a> {
         }
     }
 
+    fn add_readings(&mut self, step: u32) {
+        while let Some((_, errors)) = self.readings.pop_if(|reading| reading.0 >= step) {
+            (0..).zip(errors).for_each(|(neuron, error)| self.adjoints[self.cells.place(neuron, VOLTAGE)] += error);
+        }
+    }
+
     /// Under BPTT, the neurons whose surrogate is not zero in a step.
     pub fn list_near(&self, step: u32, near: &mut Vec<usize>) {
         let (cells, reach) = (self.cells, self.cells.surrogate.map_or(0.0, |surrogate| surrogate.reach()));
@@ -141,6 +152,7 @@ impl<'a> Rewinding<'a> {
 
     /// Goes back through a step, and writes its row of a sheet. Under BPTT `errors` are its spikes' `dL/ds`.
     pub fn step_back_with(&mut self, step: u32, errors: &[f32], sheet: &mut [f32]) {
+        self.add_readings(step + 1);
         dispatch!(self.level, _ => self.step_tiles(step, errors, sheet));
         let (cells, count) = (self.cells, self.cells.programs.by_step);
         if step.is_multiple_of(SUMMED_STEPS) {
@@ -205,6 +217,7 @@ impl Backward for Rewinding<'_> {
     }
 
     fn finish(&mut self) -> Result<()> {
+        self.add_readings(0);
         let cells = self.cells;
         for (neuron, sums) in self.unwound.sums.chunks_mut(cells.sums()).enumerate() {
             (0..cells.system.total)

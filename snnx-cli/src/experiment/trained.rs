@@ -1,0 +1,46 @@
+//! A run's folder as a network to use.
+
+use std::path::Path;
+
+use anyhow::Result;
+use snnx_core::data::Sample;
+use snnx_core::train::{HostLearner, Pass, Progress, Report, State, Tensor, Trainer};
+
+use super::{Other, Plan, Study};
+use crate::refusal::Refusal;
+use crate::results::{EXPERIMENT, Record, RunFolder};
+
+pub struct Trained {
+    pub folder: RunFolder,
+    pub record: Record,
+    pub plan: Plan,
+    /// Those of its best epoch.
+    pub parameters: Vec<Tensor>,
+}
+
+impl Trained {
+    /// With `other`, whose shape is filled in here, it does without its own data if it can.
+    pub fn open(run: &Path, overrides: &[String], other: Option<Other>) -> Result<Self> {
+        let (folder, refuse) = (RunFolder::named(run)?, |cause: anyhow::Error| Refusal::new(format!("{cause:#}")));
+        let record = folder.record().map_err(refuse)?.ok_or_else(|| Refusal::new("the run has just been removed"))?;
+        let only_for_training = ["train.start=false", "lesion=false", "recall=false"].map(String::from);
+        let mut study = Study::read(&folder.path.join(EXPERIMENT), &[&only_for_training, overrides].concat(), &[])?;
+        study.sources.other = other.map(|other| Other { shape: record.shape.clone(), ..other });
+        let plan = study.plan(&study.runs[0])?;
+        let parameters = folder.best_parameters(&plan).map_err(refuse)?;
+        if !record.finished {
+            say!("note: this run is not finished; these are the parameters of epoch {}", record.progress.best_epoch);
+        }
+        if !plan.loaded.is_stand_in && record.contents.as_ref().is_some_and(|own| *own != plan.contents) {
+            say!("warning: the data or the plugins are not those that this run was trained with");
+        }
+        Ok(Self { folder, record, plan, parameters })
+    }
+
+    /// Scores `samples` as the run's own end does.
+    pub fn evaluate(&self, parameters: &[Tensor], samples: &[Sample]) -> Result<(Pass, Report)> {
+        let (plan, state) = (&self.plan, State { parameters: parameters.into(), moments: Vec::new() });
+        let learner = Box::new(HostLearner::new(plan.net.rule(), state));
+        Ok(Trainer::new(&plan.settings, &plan.dataset, learner, Progress::default()).evaluate(samples)?)
+    }
+}
