@@ -1,4 +1,4 @@
-//! Shares of a sweep, and `snnx submit` with a stand-in for `sbatch`. `slurm/sweep.sh` uses a real Slurm.
+//! Shares of a sweep, and `snnx submit` with a stand-in for `sbatch`. `slurm/sweep.py` uses a real Slurm.
 
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
@@ -70,7 +70,7 @@ fn tasks_run_the_experiment_as_it_was_submitted_under_any_path() {
     assert_eq!(submit(&sandbox, &[&arguments[..], &["--", "--mail-type=END"]].concat()).status, 0);
     let calls = std::fs::read_to_string(sandbox.path("calls")).unwrap();
     assert!(
-        calls.lines().nth(1).unwrap().starts_with("--parsable --mail-type=END --dependency=afterany:1 "),
+        calls.lines().nth(1).unwrap().contains("%%a/out/slurm/1/report.log --mail-type=END --dependency=afterany:1 "),
         "{calls}"
     );
     sandbox.succeed(&[&["run", &file, "--out", "whole"], &SWEEP[..]].concat());

@@ -1,4 +1,4 @@
-//! `snnx export`. `nir/check.py` holds the files against other tools.
+//! `snnx export`. `interchange/check.py` holds the files against other tools.
 
 use rust_hdf5::H5File;
 

@@ -27,7 +27,7 @@ pub struct Calibration {
 }
 
 /// The spikes in a trial that a population's neurons should start with.
-fn wanted_spikes(problem: &Problem, population: usize) -> f64 {
+pub fn wanted_spikes(problem: &Problem, population: usize) -> f64 {
     let own = &problem.network.populations[population];
     let usual = own.activity.map_or((problem.duration / 70.0).max(1.5), |activity| activity.target);
     usual.min(0.95 * (problem.duration / own.refractory).max(1.0))

@@ -42,8 +42,7 @@ pub fn complete(root: &Node, sources: &Sources, plan: impl Fn(&Node) -> Checked<
         Vec::from_iter(tables(root, "projection").filter(|(_, table)| lacks(table, "weight")).map(|(name, _)| name));
     let has_no_strength =
         |table: &Node| table.get("activity").is_some_and(|own| own.entries().is_some() && lacks(own, "strength"));
-    let unheld =
-        Vec::from_iter(tables(root, "population").filter(|(_, table)| has_no_strength(table)).map(|(name, _)| name));
+    let mut unheld = Vec::from_iter(tables(root, "population").filter(|(_, table)| has_no_strength(table)).map(|(name, _)| name));
     if unweighted.is_empty() && unheld.is_empty() {
         return Ok(None);
     }
@@ -82,11 +81,18 @@ pub fn complete(root: &Node, sources: &Sources, plan: impl Fn(&Node) -> Checked<
         }
         return Ok(Some(root));
     };
-    for own in problem.network.populations.iter().filter(|own| unheld.contains(&&own.name[..])) {
+    for (index, own) in problem.network.populations.iter().enumerate() {
+        let (key, target) = (format!("population.{}.activity", own.name), calibration::wanted_spikes(problem, index));
+        // Over a long trial, hidden neurons that nothing holds come to fire ever more.
+        let is_hidden = index != problem.network.output && problem.systems[index].fires();
+        if is_hidden && target > 2.0 && !unweighted.is_empty() && get(&root, &key).is_none() {
+            set(&mut root, &format!("{key}.target"), &short(target));
+            unheld.push(&own.name);
+        }
         // A spike's share of the loss falls with the number of spikes and the root of that of neurons.
-        let strength =
-            2.2e-3 / (own.activity.map_or(1.0, |own| own.target.max(1.0)).powi(2) * (own.size as f64).sqrt());
-        set(&mut root, &format!("population.{}.activity.strength", own.name), &short(strength));
+        if unheld.contains(&&own.name[..]) {
+            set(&mut root, &format!("{key}.strength"), &short(2.2e-3 / (target.max(1.0).powi(2) * (own.size as f64).sqrt())));
+        }
     }
     if !unweighted.is_empty() {
         let open = Vec::from_iter(problem.network.projections.iter().map(|own| unweighted.contains(&&own.name[..])));

@@ -17,7 +17,7 @@ const RATED: usize = 64;
 const SPIKES: usize = 4000;
 const OUTPUTS: usize = 256;
 const STEPS: usize = 300;
-/// A network is small, and has its adjoints shown, up to so many outputs, and synapses times input spikes.
+/// A network is small, and has its adjoints shown, up to so many outputs, and synapses times spikes.
 const SMALL: (usize, usize) = (4, 100_000);
 
 pub fn add(
@@ -70,13 +70,14 @@ pub fn add(
             targets,
         });
 
-        let work = plan.first_parameters.iter().map(Tensor::len).sum::<usize>() * input.times.len().max(10);
+        let work = plan.first_parameters.iter().map(Tensor::len).sum::<usize>() * (input.times.len() + rasters.iter().flatten().map(Vec::len).sum::<usize>() / 10).max(10);
         if index == 0
             && output.size <= SMALL.0
             && work <= SMALL.1
             && ![Measure::Count, Measure::Trace].contains(&problem.loss.measure())
         {
-            let courses = probe::examine(problem, parameters, &batch, &times[..STEPS])?;
+            // What the grid holds in check may run away on the exact clock.
+            let courses = probe::examine(problem, parameters, &batch, &times[..STEPS]).unwrap_or_default();
             portrait.traces = courses.iter().map(|course| traces(problem, course)).collect();
         }
     }

@@ -53,7 +53,14 @@ impl Measure {
                 ["Training", "Validation", "Test"][SPLITS.iter().position(|own| *own == split).unwrap_or(0)]
             ),
             (_, Some((_, label))) => (*label).into(),
-            _ => self.0.clone(),
+            _ => match Vec::from_iter(self.0.split('.'))[..] {
+                ["population", name, "size"] => format!("Size of {name}"),
+                ["projection", name, "max_delay"] => format!("Longest delay of {name} (ms)"),
+                ["population", name, _, tau] if tau.starts_with("tau_") => format!("{tau} of {name} (ms)"),
+                ["optimizer", kind, "rate"] => format!("Learning rate ({kind})"),
+                ["train", "batch_size"] => "Batch size".into(),
+                _ => self.0.clone(),
+            },
         }
     }
 

@@ -28,10 +28,10 @@ fn limit_in(config: &str) -> usize {
     setting("MaxArraySize").unwrap_or(USUAL_ARRAY).min(setting("max_array_tasks").unwrap_or(usize::MAX)).max(1)
 }
 
-/// Submits a script, whose logs land beside it, and gives the job's number.
+/// Submits a script, and gives the job's number.
 pub fn sbatch(script: &Path, after: Option<&str>, arguments: &[String]) -> Result<String> {
     let mut command = Command::new("sbatch");
-    command.current_dir(script.parent().unwrap_or(Path::new("."))).arg("--parsable").args(arguments);
+    command.arg("--parsable").args(arguments);
     let output = command.args(after.map(|job| format!("--dependency=afterany:{job}"))).arg(script).output();
     let output = output.context("cannot run `sbatch`; is this a machine of a Slurm cluster?")?;
     ensure!(

@@ -22,6 +22,15 @@ pub fn quote(path: &Path) -> Result<String> {
 }
 
 impl Batch {
+    /// The argument that puts its logs into `folder`. Slurm reads all of the path as a pattern, unless it has a backslash.
+    pub fn log_argument(&self, folder: &Path) -> String {
+        let (folder, stage) = (folder.to_string_lossy(), self.stage);
+        match folder.contains('\\') {
+            true => format!("--output={}/{stage}.log", folder.replace('\\', "\\\\")),
+            false => format!("--output={}/{stage}{}.log", folder.replace('%', "%%"), self.tasks.as_ref().map_or("", |_| "-%a")),
+        }
+    }
+
     pub fn script(&self, name: &str, spec: &SlurmSpec, submission: &Path) -> Result<String> {
         let name = name.replace(|own: char| !own.is_ascii_alphanumeric() && own != '_', "-");
         let mut options = vec![
@@ -47,7 +56,7 @@ impl Batch {
                 "array={ranges}{}",
                 spec.max_parallel.map(|most| format!("%{most}")).unwrap_or_default()
             ));
-            options.extend([format!("output={}-%a.log", self.stage), "signal=B:USR1@30".into()]);
+            options.push("signal=B:USR1@30".into());
             command += &format!(
                 " --share \"$((SLURM_ARRAY_TASK_ID + 1))/{count}\" &
 task=$!
@@ -60,8 +69,6 @@ until wait \"$task\"; do
   kill -0 \"$task\" 2>/dev/null || exit \"$status\"
 done"
             );
-        } else {
-            options.push(format!("output={}.log", self.stage));
         }
         let lines = options.iter().map(|option| format!("#SBATCH --{option}")).chain(spec.setup.iter().cloned());
         Ok(format!("#!/bin/bash\n{}\n{command}\n", Vec::from_iter(lines).join("\n")))

@@ -11,6 +11,9 @@ use crate::data::Batch;
 use crate::spiking::{Loss, Measure, Problem};
 use crate::train::{Rule, Tensor};
 
+/// The most of a population that [`examine`] follows.
+const EXAMINED_SPIKES: usize = 2048;
+
 /// One neuron at some times, in order. At an arrival or a spike it has its values before and after.
 #[derive(Default)]
 pub struct Course {
@@ -21,9 +24,9 @@ pub struct Course {
     pub arrivals: Vec<f64>,
 }
 
-/// An engine whose neurons all keep their paths.
-fn engine(problem: Problem, parameters: &[Tensor]) -> Result<Engine> {
-    let mut rule = ExactEventProp::new(Problem { cells: vec![None; problem.cells.len()], batch_size: 1, ..problem });
+/// An engine whose neurons all keep their paths, and may fire as much as in a batch of that size.
+fn engine(problem: Problem, parameters: &[Tensor], batch_size: usize) -> Result<Engine> {
+    let mut rule = ExactEventProp::new(Problem { cells: vec![None; problem.cells.len()], batch_size, ..problem });
     rule.load(parameters)?;
     Ok(rule.engine)
 }
@@ -39,7 +42,7 @@ pub(super) fn replay(
     // As if the loss read it, so that it is followed to the end.
     let mut problem = Problem { loss: Loss::CrossEntropy { measure: Measure::Mean, gain: 1.0 }, ..problem.clone() };
     problem.network.output = population;
-    let engine = engine(problem, parameters)?;
+    let engine = engine(problem, parameters, 1)?;
     let (cells, system) = (&engine.cells[population], &engine.problem.systems[population]);
     let follow = |neuron: usize| {
         let (mut walker, mut arrivals, mut knots) = (cells.start(neuron), Vec::new(), 0);
@@ -65,7 +68,7 @@ pub(super) fn replay(
 /// The outputs in the first trial of `batch`, forward and back on the exact clock, at `times` and at every event.
 pub fn examine(problem: &Problem, parameters: &[Tensor], batch: &Batch, times: &[f64]) -> Result<Vec<Course>> {
     let (parameters, output) = (&problem.network.spread(parameters), problem.network.output);
-    let engine = &engine(problem.clone().without_aids(), parameters)?;
+    let engine = &engine(problem.clone().without_aids(), parameters, super::BUDGET.per_batch / EXAMINED_SPIKES)?;
     let mut trial = Trial { keeps_paths: true, marks: times.into(), ..Trial::default() };
     trial.run(engine, parameters, batch, 0, &mut Vec::new())?;
     let pushes = &Vec::from_iter(problem.systems.iter().map(|system| vec![0.0; system.size]));
