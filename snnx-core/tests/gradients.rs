@@ -153,3 +153,18 @@ fn the_slope_floor_bounds_a_grazing_spike_and_counts_it() {
         assert_eq!(trace.report.activity[0].grazing, 2);
     }
 }
+
+#[test]
+fn neurons_that_leap_have_the_spikes_and_gradients_of_those_that_walk() {
+    all_agree(30, |seed| alike(seed).dense(seed));
+    (0..120u64).into_par_iter().for_each(|seed| {
+        let leaping = Case::random(seed, 20, 2).dense(seed);
+        let mut walking = Case::random(seed, 20, 2).dense(seed);
+        walking.problem.cells.fill(None);
+        let [found, expected] = [leaping, walking].map(|case| case.trace(None));
+        assert_eq!(spike_counts(&found), spike_counts(&expected), "seed {seed}");
+        let times = |trace: &Trace| Vec::from_iter(trace.rasters.iter().flatten().flatten().flatten().copied());
+        assert!(times(&found).iter().zip(times(&expected)).all(|(a, b)| (a - b).abs() < 1e-7), "seed {seed}");
+        assert!(distance(&found.gradients, &expected.gradients) < 1e-6, "seed {seed}");
+    });
+}

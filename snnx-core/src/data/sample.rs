@@ -98,6 +98,23 @@ impl Spikes {
         self.channels.clear();
     }
 
+    /// Each channel's spikes keep their order.
+    pub fn sort_by_channel(&mut self) {
+        if !self.channels.is_sorted() {
+            let mut spikes = Vec::from_iter(self.iter());
+            spikes.sort_by_key(|spike| spike.1);
+            (self.times, self.channels) = spikes.into_iter().unzip();
+        }
+    }
+
+    /// Each run of spikes of one channel.
+    pub fn by_channel(&self) -> impl Iterator<Item = (usize, &[f64])> {
+        let mut rest = &self.times[..];
+        self.channels
+            .chunk_by(u32::eq)
+            .map(move |run| (run[0] as usize, rest.split_off(..run.len()).expect("each has a time")))
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (f64, u32)> + Clone {
         self.times.iter().copied().zip(self.channels.iter().copied())
     }

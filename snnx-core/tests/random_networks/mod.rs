@@ -91,6 +91,20 @@ impl Case {
         Self { problem: Problem::new(network, loss, DURATION, slope_floor, batch_size).unwrap(), ..self }
     }
 
+    /// With so many more input spikes, of as much less weight, that its linear neurons leap.
+    pub fn dense(mut self, seed: u64) -> Self {
+        const MORE: usize = 25;
+        let (random, network) = (&mut stream(seed, "dense", &[]), &self.problem.network);
+        for sample in &mut self.samples {
+            let spike = |_| (random.random_range(0.0..45.0), random.random_range(0..network.inputs as u16));
+            *sample = Sample::new(sample.label, (0..MORE * sample.channels.len()).map(spike));
+        }
+        network
+            .outgoing(Source::Input)
+            .for_each(|(index, _)| self.parameters[Network::weight_tensor(index)] /= 0.5 * MORE as f64);
+        self
+    }
+
     /// With about half of its populations given nonlinear models.
     pub fn nonlinear(self, seed: u64) -> Self {
         let random = &mut stream(seed, "models", &[]);
@@ -168,5 +182,5 @@ impl Case {
 pub fn distance(found: &[Tensor], expected: &[Tensor]) -> f64 {
     let pairs = found.iter().flatten().zip(expected.iter().flatten());
     let (difference, length) = pairs.fold((0.0, 0.0), |sums, (a, b)| (sums.0 + (a - b).powi(2), sums.1 + b * b));
-    (difference / length).sqrt()
+    (difference / f64::max(length, f64::MIN_POSITIVE)).sqrt()
 }

@@ -1,5 +1,9 @@
 //! What the exact engine asks of a population's neurons.
 
+use fearless_simd::Level;
+
+use super::inbox::{Slicing, Volley};
+use super::leap::Leaper;
 use crate::Result;
 use crate::model::{Jump, MAX_NEURON, MAX_VARIABLES};
 use crate::train::Tensor;
@@ -77,12 +81,31 @@ pub struct Reading {
     pub peak_cost: f64,
 }
 
-/// One source's synapses onto a population: their values, and the gradients to add to.
+/// A volley on its way back, with what it adds to.
 pub struct Fan<'a> {
-    pub weights: &'a [f64],
-    pub delays: &'a [f64],
+    pub volley: Volley<'a>,
+    /// Every knot of its targets after this time has been crossed. It is no later than any of its spikes.
+    pub settled: f64,
     pub weight_gradients: &'a mut [f64],
     pub delay_gradients: &'a mut [f64],
+    /// By spike, `dL/dt`.
+    pub errors: &'a mut [f64],
+}
+
+impl Fan<'_> {
+    /// `at` gives an arrival's `dL/dw` and `dL/dt` from its target, its time and its weight.
+    #[inline(always)]
+    pub fn pull_each(self, mut at: impl FnMut(usize, f64, f64) -> [f64; 2]) {
+        let Volley { times, first, weights, delays } = self.volley;
+        for (time, error) in times.iter().zip(self.errors) {
+            for (place, (&weight, delay)) in weights.iter().zip(delays).enumerate() {
+                let [by_weight, by_time] = at(first + place, time + delay, weight);
+                self.weight_gradients[place] += by_weight;
+                self.delay_gradients[place] += by_time;
+                *error += by_time;
+            }
+        }
+    }
 }
 
 /// The neurons of one population, going forward.
@@ -93,6 +116,13 @@ pub trait Cells: Send + Sync {
 
     /// About how fast their state changes, per ms.
     fn pace(&self) -> f64;
+
+    /// Takes note of how their stage is sliced.
+    fn slice(&mut self, _slicing: Slicing) {}
+
+    fn leaper(&self) -> Option<&dyn Leaper> {
+        None
+    }
 
     fn start(&self, neuron: usize) -> Walker;
 
@@ -122,8 +152,12 @@ pub trait Adjoints {
     /// Takes a neuron back across its next knot. A spike has `dL/dt = error`, and adds `push` to `dL/dV`.
     fn cross(&mut self, paths: &[Path], neuron: usize, knot: &Knot, error: f64, push: f64);
 
-    /// Adds the gradients from a spike sent at `time`, and returns its `dL/dt`. All later knots have been crossed.
-    fn pull(&mut self, paths: &[Path], time: f64, fan: Fan) -> f64;
+    /// Readies them for so many arrivals at each. Gives whether those should come a block of neurons at a time.
+    fn expect(&mut self, _level: Level, _arrivals: usize) -> bool {
+        false
+    }
+
+    fn pull(&mut self, paths: &[Path], fan: Fan);
 
     /// A neuron's adjoint at the start of each leg of its path, if it keeps one, once every knot has been crossed.
     fn along(&mut self, _paths: &[Path], _neuron: usize) -> &[f64] {

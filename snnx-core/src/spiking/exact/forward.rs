@@ -1,7 +1,7 @@
-//! One trial forward. Outside cycles each neuron is simulated alone, from its merged arrivals.
+//! One trial forward. Outside cycles each neuron with few arrivals is simulated alone, from their sorted list.
 
 use super::cells::{Arrival, Cells, Knot, Path, Walker};
-use super::{Engine, cycle};
+use super::{Engine, slices};
 use crate::Result;
 use crate::data::{Batch, Spikes};
 use crate::model::{System, VOLTAGE};
@@ -26,7 +26,7 @@ pub struct History {
     pub neurons: Vec<Neuron>,
     /// By neuron, or empty.
     pub paths: Vec<Path>,
-    /// All its spikes, with neurons for channels.
+    /// All its spikes, with neurons for channels. Once its stage is done they are in the order of those, like the input.
     pub spikes: Spikes,
     pub grazing: usize,
 }
@@ -80,15 +80,18 @@ impl Trial {
     ) -> Result<Outcome> {
         let problem = &engine.problem;
         batch.read(position, &mut self.input);
+        self.input.sort_by_channel();
         self.histories.resize_with(engine.cells.len(), History::default);
         for (index, history) in self.histories.iter_mut().enumerate() {
             history.restart(&*engine.cells[index], problem.network.populations[index].size, self.keeps_paths);
         }
         for stage in &problem.stages {
-            if stage.inner.is_empty() {
-                self.run_population(engine, parameters, stage.populations[0], arrivals)?;
+            let first = stage.populations[0];
+            let is_dense = || engine.slicings[first].pays_for(self.arrivals_at(&problem.network, first));
+            if stage.inner.is_empty() && !(engine.cells[first].leaper().is_some() && is_dense()) {
+                self.run_population(engine, parameters, first, arrivals)?;
             } else {
-                cycle::run(engine, parameters, stage, self)?;
+                slices::run(engine, parameters, stage, self)?;
             }
             for &population in &stage.populations {
                 let is_lost = |neuron: &Neuron| !neuron.walker.state.iter().sum::<f64>().is_finite();
@@ -111,6 +114,18 @@ impl Trial {
         Ok(problem.score(&mut self.measure_errors, batch, position))
     }
 
+    pub fn spikes_of(&self, source: Source) -> &Spikes {
+        match source {
+            Source::Input => &self.input,
+            Source::Population(source) => &self.histories[source].spikes,
+        }
+    }
+
+    /// Those that each neuron of a population gets from the spikes so far.
+    pub fn arrivals_at(&self, network: &Network, population: usize) -> usize {
+        network.incoming(population).map(|(_, projection)| self.spikes_of(projection.from).times.len()).sum()
+    }
+
     /// Replaces `arrivals` with those that the spikes so far bring to a neuron during the trial, in order.
     pub fn merge_arrivals(
         &self,
@@ -125,10 +140,7 @@ impl Trial {
         for (index, projection) in engine.problem.network.incoming(population) {
             let (weights, delays) =
                 (&parameters[Network::weight_tensor(index)], &parameters[Network::delay_tensor(index)]);
-            let spikes = match projection.from {
-                Source::Input => &self.input,
-                Source::Population(source) => &self.histories[source].spikes,
-            };
+            let spikes = self.spikes_of(projection.from);
             let arrive = |(time, source): (f64, u32)| {
                 let synapse = (source as usize, neuron);
                 Arrival { time: time + delays[synapse], weight: weights[synapse] }

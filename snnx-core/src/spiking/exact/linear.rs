@@ -1,24 +1,27 @@
-//! Linear neurons that are all alike, on the exact clock.
-//!
-//! Arrivals do not change their adjoint, so at any time it follows from the next anchor, and no path is kept.
+//! Linear neurons that are all alike, going forward on the exact clock.
 
 use std::array::from_fn;
 
-use super::cells::{Adjoints, Arrival, Cells, Fan, Knot, Path, Peak, Reading, Walker};
+use super::anchors::Anchors;
+use super::cells::{Adjoints, Arrival, Cells, Knot, Path, Peak, Walker};
 use super::flow::Flow;
+use super::inbox::{REACH, Slicing};
+use super::leap::{Leap, Leaper};
 use super::watch::Watch;
 use crate::model::{Cell, Jump, Linear, MAX_STATE, SpikeRule, VOLTAGE, dot};
 use crate::spiking::{Measure, Problem};
 
 pub struct LinearCells<const M: usize, const N: usize> {
-    size: usize,
+    pub size: usize,
     start: [f64; MAX_STATE],
-    arrival: [f64; N],
+    pub arrival: [f64; N],
     /// Free, then held.
-    flows: [Flow<N>; 2],
+    pub flows: [Flow<N>; 2],
     /// `A b` for each flow: what an arrival adds to the rates.
-    arrival_rates: [[f64; N]; 2],
-    rule: SpikeRule<f64, M>,
+    pub arrival_rates: [[f64; N]; 2],
+    pub rule: SpikeRule<f64, M>,
+    /// Unless their slices are too long, or their peaks are read.
+    pub leap: Option<Leap<N>>,
     refractory: f64,
     search: Search<N>,
     /// Whether the loss reads the state, so that it matters even after the last possible spike.
@@ -34,7 +37,7 @@ enum Search<const N: usize> {
 }
 
 #[inline(always)]
-fn resized<const FROM: usize, const TO: usize>(values: &[f64; FROM]) -> [f64; TO] {
+pub fn resized<const FROM: usize, const TO: usize>(values: &[f64; FROM]) -> [f64; TO] {
     from_fn(|k| if k < FROM { values[k] } else { 0.0 })
 }
 
@@ -60,6 +63,7 @@ impl<const M: usize, const N: usize> LinearCells<M, N> {
             arrival_rates: flows.each_ref().map(|flow| flow.drift.matrix.map(|row| dot(&row, &arrival))),
             flows,
             rule: SpikeRule::new(cell, refractory > 0.0, problem.slope_floor),
+            leap: None,
             refractory,
             search,
             is_read: measure.is_some_and(|measure| measure != Measure::FirstSpike),
@@ -169,76 +173,22 @@ impl<const M: usize, const N: usize> Cells for LinearCells<M, N> {
         (taken, knot)
     }
 
+    fn slice(&mut self, slicing: Slicing) {
+        self.leap.take_if(|own| own.slicing != slicing);
+        let threshold = match &self.search {
+            _ if self.leap.is_some() || slicing.length * self.pace() > REACH => return,
+            Search::Nothing => None,
+            Search::Spike(threshold) => Some(threshold.clone()),
+            Search::Peak { .. } => return,
+        };
+        self.leap = Some(Leap::new(slicing, self.flows[0].drift, self.arrival, threshold));
+    }
+
+    fn leaper(&self) -> Option<&dyn Leaper> {
+        Some(self.leap.as_ref()?)
+    }
+
     fn adjoints(&self) -> Box<dyn Adjoints + '_> {
-        Box::new(Anchors { cells: self, by_neuron: vec![Vec::new(); self.size] })
-    }
-}
-
-/// The adjoint just before `time`, which gives it for any earlier time back to the next anchor.
-#[derive(Clone, Copy)]
-struct Anchor<const N: usize> {
-    time: f64,
-    adjoint: [f64; N],
-    /// Whether the neuron is refractory before `time`.
-    held: bool,
-    /// What the end of that hold adds to the error of the spike that began it.
-    release_error: f64,
-    peak_cost: f64,
-}
-
-impl<const N: usize> Anchor<N> {
-    #[inline(always)]
-    fn adjoint_at(&self, flows: &[Flow<N>; 2], time: f64) -> [f64; N] {
-        flows[usize::from(self.held)].rewind(self.adjoint, self.time - time)
-    }
-}
-
-struct Anchors<'a, const M: usize, const N: usize> {
-    cells: &'a LinearCells<M, N>,
-    /// Latest first.
-    by_neuron: Vec<Vec<Anchor<N>>>,
-}
-
-impl<const M: usize, const N: usize> Adjoints for Anchors<'_, M, N> {
-    fn restart(&mut self, _: &[Path], readings: &[Reading]) {
-        self.by_neuron.iter_mut().for_each(Vec::clear);
-        for (anchors, &Reading { time, variable, error, held, peak_cost }) in self.by_neuron.iter_mut().zip(readings) {
-            let adjoint = from_fn(|k| if k == variable { error } else { 0.0 });
-            anchors.push(Anchor { time, adjoint, held, release_error: 0.0, peak_cost });
-        }
-    }
-
-    fn cross(&mut self, _: &[Path], neuron: usize, knot: &Knot, error: f64, push: f64) {
-        let (cells, anchors) = (self.cells, &mut self.by_neuron[neuron]);
-        let mut adjoint = anchors.last().map_or([0.0; N], |later| later.adjoint_at(&cells.flows, knot.time));
-        let jump = Jump { shift: resized(&knot.jump.shift), timing: resized(&knot.jump.timing) };
-        let own: [f64; M] = resized(&adjoint);
-        let mut release_error = 0.0;
-        if knot.is_spike {
-            let error = error + anchors.last().map_or(0.0, |later| later.release_error);
-            adjoint[..M].copy_from_slice(&cells.rule.before_spike(&jump, &own, error));
-            adjoint[VOLTAGE] += push;
-        } else {
-            release_error = jump.cost(&own);
-        }
-        anchors.push(Anchor { time: knot.time, adjoint, held: !knot.is_spike, release_error, peak_cost: 0.0 });
-    }
-
-    fn pull(&mut self, _: &[Path], time: f64, fan: Fan) -> f64 {
-        let (cells, mut error) = (self.cells, 0.0);
-        for (target, anchors) in self.by_neuron.iter().enumerate() {
-            let arrival = time + fan.delays[target];
-            let later = anchors.partition_point(|anchor| anchor.time > arrival);
-            // A peak that an arrival makes moves with it.
-            let mut cost = anchors.get(later).filter(|peak| peak.time == arrival).map_or(0.0, |peak| peak.peak_cost);
-            if let Some(anchor) = anchors[..later].last() {
-                let adjoint = anchor.adjoint_at(&cells.flows, arrival);
-                fan.weight_gradients[target] += dot(&adjoint, &cells.arrival);
-                cost -= dot(&adjoint, &cells.arrival_rates[usize::from(anchor.held)]);
-            }
-            fan.delay_gradients[target] += fan.weights[target] * cost;
-            error += fan.weights[target] * cost;
-        }
-        error
+        Box::new(Anchors::new(self))
     }
 }

@@ -1,23 +1,28 @@
 //! The exact clock: float64, spike times from root finding, no grid anywhere.
 
+mod anchors;
 mod backward;
 mod cells;
-mod cycle;
 mod flow;
 mod forward;
 mod general;
+mod inbox;
+mod leap;
 mod linear;
 pub mod probe;
+mod slices;
 mod watch;
 
+use fearless_simd::Level;
 use ndarray::Array3;
 use rayon::prelude::*;
 
 use self::cells::Cells;
 use self::forward::Trial;
 use self::general::GeneralCells;
+use self::inbox::Slicing;
 use self::linear::LinearCells;
-use super::{Problem, SpikeBudget};
+use super::{Problem, SpikeBudget, Stage};
 use crate::Result;
 use crate::data::Batch;
 use crate::model::for_shape;
@@ -34,6 +39,9 @@ const BUDGET: SpikeBudget = SpikeBudget { per_batch: 1 << 24, per_trial: 1 << 19
 struct Engine {
     problem: Problem,
     cells: Vec<Box<dyn Cells>>,
+    /// By population, that of its stage.
+    slicings: Vec<Slicing>,
+    level: Level,
 }
 
 pub struct ExactEventProp {
@@ -53,7 +61,16 @@ impl ExactEventProp {
                 }
             })
             .collect();
-        Self { engine: Engine { problem, cells }, trials: Vec::new(), chunks: Vec::new() }
+        Self {
+            engine: Engine {
+                slicings: vec![Slicing::default(); problem.systems.len()],
+                level: Level::new(),
+                problem,
+                cells,
+            },
+            trials: Vec::new(),
+            chunks: Vec::new(),
+        }
     }
 
     fn forward(&mut self, parameters: &[Tensor], batch: &Batch) -> Result<Report> {
@@ -96,7 +113,18 @@ impl ExactEventProp {
 
 impl Rule for ExactEventProp {
     fn load(&mut self, parameters: &[Tensor]) -> Result<()> {
-        self.engine.cells.iter_mut().try_for_each(|cells| cells.load(parameters))
+        let Engine { problem, cells, slicings, .. } = &mut self.engine;
+        cells.iter_mut().try_for_each(|cells| cells.load(parameters))?;
+        for Stage { populations, .. } in &problem.stages {
+            let pace = populations.iter().map(|&own| cells[own].pace()).fold(0.0, f64::max);
+            let slicing =
+                Slicing::new(problem.duration, pace, populations.iter().map(|&own| problem.systems[own].size).sum());
+            for &population in populations {
+                slicings[population] = slicing;
+                cells[population].slice(slicing);
+            }
+        }
+        Ok(())
     }
 
     fn run(&mut self, parameters: &[Tensor], batch: &Batch, gradients: Option<&mut [Tensor]>) -> Result<Report> {

@@ -5,15 +5,16 @@
 //! converge as fast as Newton's.
 
 use super::flow::Flow;
-use crate::model::{Linear, dot};
+use crate::model::{Affine, Linear, dot};
 
 /// How near to zero `φ` must come, relative to the size of its terms.
 pub const TOLERANCE: f64 = 1e-14;
 /// An unstable model's bounds are kept only until it has grown this much.
 const MAX_GROWTH: f64 = 100.0;
 
+#[derive(Clone)]
 pub struct Watch<const N: usize> {
-    function: Linear<N>,
+    pub function: Linear<N>,
     /// Over the horizon, `φ(t)` as a function of the present state.
     value: Envelope<N>,
     /// Likewise `φ''(t)`, as a function of the present rates.
@@ -22,6 +23,7 @@ pub struct Watch<const N: usize> {
 }
 
 /// An upper bound on a family of linear functions.
+#[derive(Clone)]
 struct Envelope<const N: usize> {
     least: [f64; N],
     greatest: [f64; N],
@@ -73,6 +75,14 @@ impl<const N: usize> Watch<N> {
         Self { function, value: Envelope::around(&values), curvature: Envelope::around(&curvatures), horizon }
     }
 
+    /// Whether `φ` might reach zero within a short `span`, during which arrivals add at most `more` to it.
+    #[inline(always)]
+    pub fn may_rise(&self, drift: &Affine<N>, state: &[f64; N], span: f64, more: f64) -> bool {
+        let rates = drift.at(state);
+        let rise = span * (dot(&self.function.weights, &rates) + 0.5 * span * self.curvature.at(&rates).max(0.0));
+        self.function.at(state) + rise.max(0.0) + more >= -1e-9 * self.function.offset.abs()
+    }
+
     /// Advances `state` by `span`, or only to where `φ` rises through `level`; then returns the time to there.
     #[inline(always)]
     pub fn advance(&self, flow: &Flow<N>, state: &mut [f64; N], span: f64, level: f64) -> Option<f64> {
@@ -107,7 +117,6 @@ impl<const N: usize> Watch<N> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Affine;
 
     /// With tau_mem = 2 tau = 10 and I(0) = w, V = w (u - u²) for u = exp(-t/10), which peaks at w/4.
     fn crossing(weight: f64) -> Option<f64> {

@@ -181,10 +181,10 @@ impl Adjoints for Cursors<'_> {
         }
     }
 
-    fn pull(&mut self, paths: &[Path], time: f64, fan: Fan) -> f64 {
-        let ((total, numbers), mut error) = (self.layout(), 0.0);
-        for (target, path) in paths.iter().enumerate() {
-            let (arrival, weight) = (time + fan.delays[target], fan.weights[target]);
+    fn pull(&mut self, paths: &[Path], fan: Fan) {
+        let (total, numbers) = self.layout();
+        fan.pull_each(|target, arrival, weight| {
+            let (path, mut gain) = (&paths[target], 0.0);
             // A peak that an arrival makes moves with it.
             let (peak, peak_cost) = self.by_neuron[target].peak;
             let mut cost = if peak == arrival { weight * peak_cost } else { 0.0 };
@@ -198,15 +198,10 @@ impl Adjoints for Cursors<'_> {
                 self.inputs[total..2 * total].copy_from_slice(&cursor.adjoints[index * total..][..total]);
                 self.inputs[numbers..][..2].copy_from_slice(&[leg.weight, weight]);
                 let terms = self.cells.backward.arrival[usize::from(leg.held)].evaluate(&self.inputs, &mut self.values);
-                [&mut fan.weight_gradients[target], &mut cost]
-                    .into_iter()
-                    .zip(terms)
-                    .for_each(|(sum, term)| *sum += term);
+                [&mut gain, &mut cost].into_iter().zip(terms).for_each(|(sum, term)| *sum += term);
             }
-            fan.delay_gradients[target] += cost;
-            error += cost;
-        }
-        error
+            [gain, cost]
+        });
     }
 
     fn along(&mut self, paths: &[Path], neuron: usize) -> &[f64] {
