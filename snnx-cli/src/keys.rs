@@ -95,6 +95,7 @@ pub mod tests {
             [
                 "seed=1",
                 "dataset={kind='files',train={},validation={}}",
+                "dataset={kind='files',train='a',validation={input='a'}}",
                 "dataset={kind='inline',train=[{label=0,spikes=[]}]}",
                 "dataset={kind='inline',train=[{clamp.a={}}]}",
                 "train={rule='bptt',slope_floor=false}",

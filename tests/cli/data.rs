@@ -36,6 +36,9 @@ fn tables_as_people_save_them_give_the_clean_result() {
             ", Label ,CHANNEL,Time,Sample\n7,1.0,2.0,12,1.0\n,,,,\n3,0,1,4.5,0\n\n4,2,,,2\n5,1,1,2,1\n6,0.0,0,1,0\n"
                 .into(),
         ),
+        ("notes.csv", EVENTS.replace('\n', ",good; checked\n").replacen("good; checked", "note", 1).into()),
+        ("german.tsv", EVENTS.replace(',', "\t").replace('.', ",").into()),
+        ("r.csv", EVENTS.replace(",,,", ",NA,NA,").replace("\n1,", "\n1.10,").replace("\n0,", "\n1.1,").into()),
         ("small.parquet", parquet),
     ] {
         assert_eq!(trace(&sandbox, name, contents, &[]), expected, "{name}");
@@ -76,6 +79,7 @@ fn faulty_tables_are_refused_by_file_and_place() {
         ("0,1,0.5,0", "seed=1", "line 2: a channel"),
         ("0,1,0,0\n1,1,0,2", "dataset.classes=2", "line 3: a label"),
         ("0,1,0,0\n1,1,0,1\n0,2,0,1", "seed=1", "line 4: the sample `0` has another label than in line 2"),
+        ("0,1,0,0\n1,1,0,NA", "seed=1", "line 3: the label is missing"),
         ("", "seed=1", "no samples"),
         ("0,0.001,0,0\n1,0.03,0,1", "seed=1", "time_unit = \"s\""),
         ("0,0,0,0\n0,9000,0,0\n1,30000,0,1", "seed=1", "another unit"),
@@ -85,6 +89,11 @@ fn faulty_tables_are_refused_by_file_and_place() {
         sandbox.write("bad.csv", format!("sample,time,channel,label\n{rows}\n"));
         sandbox.fail(&["run", "x.toml", &files("'bad.csv'"), setting], 2, &["bad.csv", cause]);
     }
+    sandbox.write("bad.tsv", "sample\ttime\tchannel\tlabel\n0\t5\t0\t0\n1\t1,947\t0\t1\n");
+    sandbox.fail(&["check", "x.toml", &files("'bad.tsv'")], 2, &["line 3", "decimals or thousands"]);
+    sandbox
+        .write("bad.csv", format!("X,size,label\n{}", String::from_iter((1..=10).map(|row| format!("{row},0.5,0\n")))));
+    sandbox.fail(&["check", "x.toml", &files("'bad.csv'")], 2, &["`x` counts the rows"]);
     sandbox.write("train.csv", EVENTS);
     sandbox.write("early.csv", "sample,time,channel,label\n0,0.012,0,left\n");
     sandbox.fail(
@@ -123,6 +132,10 @@ fn counts_are_spikes_at_the_start_of_their_bins() {
     };
     assert_eq!(sandbox.trace("x.toml", &[&arrays]), sandbox.trace("x.toml", &[&inline(10)]));
     assert_eq!(sandbox.trace("x.toml", &[&arrays, "dataset.bin=2"]), sandbox.trace("x.toml", &[&inline(2)]));
+    sandbox.write_array("short.npy", &[2, 2, 3], [[0u8; 3], [1, 0, 0], [0; 3], [0, 0, 1]].concat());
+    let short = "dataset.test={input='short.npy',labels='y.npy'}";
+    sandbox.succeed(&["data", "convert", "x.toml", "short.parquet", "--split", "test", &arrays, short]);
+    assert_eq!(column(&read_table(sandbox.path("short.parquet")), "time"), [10.0, 10.0]);
     sandbox.fail(&["check", "x.toml", &files("'x.npy'")], 2, &["no labels", "y.npy"]);
     for (count, cause) in [(-1.0, "entry [1, 0, 0] is -1"), (0.5, "no count"), (1e12, "the limit")] {
         sandbox.write_array("x.npy", &[2, 1, 1], [1.0, count]);

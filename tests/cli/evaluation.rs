@@ -61,6 +61,42 @@ fn other_data_need_neither_labels_nor_the_training_files() {
 }
 
 #[test]
+fn values_may_come_as_their_spikes_and_patterns_without_their_targets() {
+    let sandbox = Sandbox::new();
+    let scores = |run: &str, file: &str, head: &str| {
+        sandbox.succeed(&["eval", run, file, "--out", "o"]);
+        column(&read_table(sandbox.path("o/predictions.parquet")), head)
+    };
+    sandbox.write("values.csv", "a,b,label\n0.1,0.9,0\n0.8,0.3,1\n");
+    let settings = [&files("'values.csv'")[..], "dataset.encoding.kind=latency"];
+    sandbox.succeed(&[&["run", "x.toml"], &settings[..]].concat());
+    sandbox.succeed(&[&["data", "convert", "x.toml", "spikes.csv"], &settings[..]].concat());
+    assert_eq!(scores("results/x", "spikes.csv", "score.1"), scores("results/x", "values.csv", "score.1"));
+
+    sandbox.write("both.csv", "input.0,input.1,output.0\n0,1,1\n1,1,0\n");
+    sandbox.write("inputs.csv", "input.1,input.0\n1,0\n1,1\n");
+    std::fs::copy(crate::experiments::shipped("xor.toml"), sandbox.path("xor.toml")).unwrap();
+    sandbox.succeed(&[
+        "run",
+        "xor.toml",
+        &files("'both.csv'"),
+        "sweep=false",
+        "variant=false",
+        "train.rule=bptt",
+        "train.epochs=1",
+    ]);
+    assert_eq!(scores("results/xor", "inputs.csv", "score.0"), scores("results/xor", "both.csv", "score.0"));
+}
+
+#[test]
+fn a_tensor_that_is_set_takes_the_place_of_the_trained_one() {
+    let sandbox = Sandbox::new();
+    sandbox.succeed(&["run", "x.toml"]);
+    sandbox.succeed(&["eval", "results/x", "projection.read.weight=0", "--out", "o"]);
+    assert!(column(&read_table(sandbox.path("o/predictions.parquet")), "score.0").iter().all(|&score| score == 0.0));
+}
+
+#[test]
 fn recorded_states_follow_the_closed_form_on_both_clocks() {
     let sandbox = Sandbox::new();
     let response = |since: f64| if since > 0.0 { ((-since / 20.0).exp() - (-since / 5.0).exp()) / 3.0 } else { 0.0 };
@@ -83,6 +119,22 @@ fn recorded_states_follow_the_closed_form_on_both_clocks() {
         }
         sandbox.fail(&["eval", run, "--record", "hidden.v"], 2, &["did you mean `hidden.V`"]);
     }
+}
+
+#[test]
+fn a_time_constant_of_one_step_decays_by_e_in_each_and_a_long_silence_stays() {
+    let sandbox = Sandbox::new();
+    let quick = [
+        "dataset.train=[{label=0,spikes=[[2,0],[302,0]]}]",
+        "simulation={duration=320,dt=1}",
+        "population.hidden={neuron={model='lif',tau_mem=1},synapse.tau=0.01}",
+        "projection.feed.delay=0",
+    ];
+    let run = sandbox.run("x.toml", &[&CHAIN[..], &quick].concat()).out;
+    sandbox.succeed(&["eval", run.to_str().unwrap(), "--record", "hidden.V", "--out", "o"]);
+    let voltages = sandbox.read_array("o/hidden.V.npy");
+    assert!((voltages[[0, 5, 0]] / voltages[[0, 4, 0]] - (-1f64).exp()).abs() < 1e-6);
+    assert!(voltages[[0, 302, 0]] < 1e-30 && voltages[[0, 304, 0]] == voltages[[0, 4, 0]]);
 }
 
 #[test]

@@ -66,7 +66,7 @@ fn a_test_table_is_read_by_its_heads_and_not_by_its_order() {
 fn a_faulty_file_is_refused_with_its_place_and_cause() {
     let sandbox = sandbox();
     for (name, contents, cause) in [
-        ("a.csv", "input.0,output.0\n1,0\n1,x\n", "line 3: `x` in the column `output.0`"),
+        ("a.csv", "input.0,output.0\n1,0\n1,x\n", "line 3: in the column `output.0`, `x`"),
         ("a.csv", "input.0,output.0\n1,0\nNaN,1\n", "line 3: the column `input.0`"),
         ("a.csv", "input.0,output.0\n1,0,1\n", "line 2 has 3 cells"),
         ("a.csv", "input.0,output.0\n", "no samples"),

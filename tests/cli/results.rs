@@ -59,6 +59,9 @@ fn a_run_outlives_the_reader_of_its_progress() {
     let (sandbox, (reader, writer)) = (Sandbox::new(), std::io::pipe().unwrap());
     drop(reader);
     assert!(sandbox.command(&["run", "x.toml"]).stderr(writer).output().unwrap().status.success());
-    std::fs::remove_file(sandbox.results("results/x").run_file("best.safetensors")).unwrap();
+    let best = sandbox.results("results/x").run_file("best.safetensors");
+    std::fs::write(&best, "cut short").unwrap();
+    assert!(sandbox.succeed(&["run", "x.toml"]).stderr.contains("best.safetensors"));
+    std::fs::remove_file(best).unwrap();
     assert!(sandbox.succeed(&["run", "x.toml"]).stderr.contains("best.safetensors is missing"));
 }

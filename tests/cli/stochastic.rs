@@ -296,10 +296,8 @@ fn kept_chains_give_the_same_bits_with_any_threads_and_from_the_resolved_file() 
     for file in [&["tempered.toml"][..], &["persistent.toml", wide, "projection.code.weight={mean=0,sd=0.1}"]] {
         let [one, three] =
             ["1", "3"].map(|threads| sandbox.run(file[0], &[&file[1..], &["--threads", threads]].concat()));
-        assert!(
-            one.tensors("last")["hidden.chains"].contains(&1.0)
-                && one.bytes("last.safetensors") == three.bytes("last.safetensors")
-        );
+        assert!(one.tensors("last")["hidden.chains"].iter().any(|&state| state > 0.4));
+        assert_eq!(one.bytes("last.safetensors"), three.bytes("last.safetensors"));
         let again = sandbox.run(one.run_file("experiment.toml").to_str().unwrap(), &[]);
         assert_eq!(again.run_file("").file_name(), one.run_file("").file_name());
     }

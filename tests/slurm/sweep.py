@@ -35,6 +35,10 @@ def wait_until(what: str, holds: Callable[[], object]) -> None:
         time.sleep(0.02)
 
 
+def wait_for_file(folder: Path, pattern: str) -> None:
+    wait_until(pattern, lambda: list(folder.glob(pattern)) or not run("squeue", "--noheader"))
+
+
 def main(snnx: Path, folder: Path) -> None:
     folder.mkdir()
     file, queued, direct = folder / "a $weep.toml", folder / "queued", folder / "direct"
@@ -45,8 +49,7 @@ def main(snnx: Path, folder: Path) -> None:
 
     # The first two tasks begin with these. One is requeued as under pre-emption, and one told that its time is up.
     for seed, stop in [(1, ["scontrol", "requeue"]), (2, ["scancel", "--batch", "--signal=USR1"])]:
-        checkpoints = f"runs/*size20-seed{seed}-*/last.safetensors"
-        wait_until("a checkpoint", lambda: list(queued.glob(checkpoints)) or not run("squeue", "--noheader"))
+        wait_for_file(queued, f"runs/*size20-seed{seed}-*/last.safetensors")
         run(*stop, f"{array}_{3 * (seed - 1)}")
     wait_until("the queue to empty", lambda: not run("squeue", "--noheader"))
 

@@ -75,9 +75,10 @@ pub fn execute(Arguments { work, dry_run, more }: &Arguments) -> Result<String> 
     for (batch, script) in batches.iter().zip(scripts) {
         let path = folder.join(batch.stage).with_extension("sh");
         write_whole(&path, script.as_bytes())?;
-        let job = slurm::sbatch(&path, last.as_deref(), &[&[batch.log_argument(&folder)], &arguments[..]].concat()).inspect_err(|_| {
-            last.iter().for_each(|job| say!("note: job {job} is in the queue; once it has ended, submit again"));
-        })?;
+        let job = slurm::sbatch(&path, last.as_deref(), &[&[batch.log_argument(&folder)], &arguments[..]].concat())
+            .inspect_err(|_| {
+                last.iter().for_each(|job| say!("note: job {job} is in the queue; once it has ended, submit again"));
+            })?;
         rows.push(vec![job.clone(), batch.stage.into(), batch.tasks.as_ref().map_or(1, |own| own.1.len()).to_string()]);
         last = Some(job);
     }

@@ -37,6 +37,7 @@ pub fn read_input(file: &Npy, wanted: &Wanted) -> Result<Split> {
     );
     let step = wanted
         .bin
+        .or(wanted.known_bin)
         .or(wanted.duration.filter(|_| !wanted.is_rate).map(|duration| duration / bins as f64))
         .unwrap_or(1.0);
     let count = |sample: usize| {
@@ -60,7 +61,7 @@ pub fn read_input(file: &Npy, wanted: &Wanted) -> Result<Split> {
     let note = wanted.bin.is_none().then(|| {
         format!("the {bins} time bins of the input are taken to be {} ms each; `dataset.bin` sets that", number(step))
     });
-    Ok(Split { samples: (0..samples).into_par_iter().map(sample).collect(), channels, note, ..split })
+    Ok(Split { samples: (0..samples).into_par_iter().map(sample).collect(), channels, bin: Some(step), note, ..split })
 }
 
 fn check_samples(count: usize, split: &Split) -> Result<()> {
@@ -119,6 +120,7 @@ pub fn add_first_spikes(spikes: Split, split: &mut Split, wanted: &Wanted) -> Re
     let name =
         |(place, sample): (usize, &Sample)| (sample.name.clone().unwrap_or_else(|| place.to_string().into()), place);
     let places: HashMap<_, _> = split.samples.iter().enumerate().map(name).collect();
+    ensure!(places.len() == split.samples.len(), "two samples of the input have one name");
     let (mut firsts, mut own) = (vec![vec![never; outputs]; split.samples.len()], Spikes::default());
     for ((name, _), sample) in spikes.samples.iter().enumerate().map(name).zip(&spikes.samples) {
         let firsts = &mut firsts[*places.get(&name).with_context(|| format!("the input has no sample `{name}`"))?];

@@ -55,16 +55,7 @@ pub fn read(sheet: &Sheet, unit: f64, limits: Limits) -> Result<Split> {
     let sample = |(first, mut spikes): (Option<usize>, Vec<(f64, u16)>)| {
         spikes.sort_unstable_by_key(|&(time, channel)| (time.to_bits(), channel));
         let [label, speaker] = [&labels, &speakers].map(|own| Some(own.as_ref()?.of(first?)));
-        // A whole number is one name, however it is written.
-        let name = first.map(|row| {
-            names
-                .of(row)
-                .strip_suffix(".0")
-                .or(names.of(row).strip_suffix(",0"))
-                .filter(|whole| whole.parse::<i64>().is_ok())
-                .unwrap_or(names.of(row))
-                .into()
-        });
+        let name = first.map(|row| names.name_of(row).into());
         Sample { name, speaker: speaker.map(|speaker| speaker as u32), ..Sample::new(label.unwrap_or(0), spikes) }
     };
     let samples = samples.into_par_iter().map(sample).collect();

@@ -28,9 +28,13 @@ pub struct Wanted {
     pub targets: Option<Vec<String>>,
     /// Whether all of a table's values are inputs, even without labels.
     pub are_inputs: bool,
+    /// Whether a table may do without the columns of its targets.
+    pub may_lack_targets: bool,
     pub outputs: Option<usize>,
     pub time_unit: Option<f64>,
     pub bin: Option<f64>,
+    /// The width of the training input's bins.
+    pub known_bin: Option<f64>,
     pub duration: Option<f64>,
     pub is_rate: bool,
     /// That of the training data, or 0.
@@ -44,9 +48,11 @@ impl Wanted {
             heads: Vec::new(),
             targets: spec.targets.clone(),
             are_inputs: false,
+            may_lack_targets: false,
             outputs: needs.outputs,
             time_unit: spec.time_unit,
             bin: spec.bin,
+            known_bin: None,
             duration: needs.duration,
             is_rate: needs.is_rate,
             last_time: 0.0,
@@ -65,6 +71,7 @@ impl Wanted {
             are_inputs: shape.classes > 0 || shape.targets.is_some(),
             outputs: shape.targets.map(|own| own.0).or(self.outputs),
             time_unit: time_unit.or(self.time_unit),
+            known_bin: shape.bin,
             last_time: shape.last_time,
             ..self
         }

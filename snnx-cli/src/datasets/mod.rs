@@ -20,7 +20,9 @@ mod validation;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use snnx_core::data::{Bins, Dataset, Sample, Targets, distributions, semantic, sequence, set_odds, tasks, yin_yang};
+use snnx_core::data::{
+    Bins, Dataset, Role, Sample, Targets, distributions, semantic, sequence, set_odds, tasks, yin_yang,
+};
 
 use self::files::Wanted;
 pub use self::official::{Download, SHD, SSC};
@@ -58,6 +60,8 @@ pub struct Shape {
     heads: Vec<String>,
     /// The size of its targets, and their times.
     targets: Option<(usize, Option<(usize, f64)>)>,
+    /// The width of its time bins, if it was an array of counts.
+    bin: Option<f64>,
     /// That of the latest spike in its training file.
     last_time: f64,
 }
@@ -130,18 +134,31 @@ pub fn load(spec: &DatasetSpec, needs: &Needs, sources: &Sources) -> Checked<Loa
         None => gather(spec, needs, sources)?,
     };
     let mut dataset = Arc::unwrap_or_clone(std::mem::take(&mut loaded.dataset));
+    let mut spikes = None;
     if let Some(Other { file: Some(file), time_unit, .. }) = &sources.other {
-        let wanted = Wanted::new(spec, needs, Limits::of(None, None)).like(&loaded.shape, *time_unit);
+        let (pools, refuse) =
+            (dataset.pools.clone(), |cause: String| file.place.refuse(format!("{}: {cause}", file.path.display())));
+        let mut wanted = Wanted::new(spec, needs, Limits::of(None, None)).like(&loaded.shape, *time_unit);
+        wanted.may_lack_targets = true;
         let mut split = files::read(file, &wanted, sources)?;
-        let pools = dataset.pools.len();
-        split
-            .fit(&loaded.shape, &mut dataset.pools)
-            .map_err(|cause| file.place.refuse(format!("{}: {cause}", file.path.display())))?;
-        if dataset.pools.len() > pools || (pools > 0 && split.pools.is_empty()) {
-            return Err(file.place.refuse(format!("{}: it is not like the training data", file.path.display())));
+        split.fit(&loaded.shape, &mut dataset.pools).map_err(refuse)?;
+        if let Some(odd) = dataset.pools.get(pools.len()) {
+            return Err(refuse(format!("it has values for `{}`, and the training data had none", odd.name)));
         }
-        loaded.is_labelled = split.is_labelled || split.targets.is_some() || (pools > 0 && dataset.classes == 0);
+        let events = split.samples.iter().filter_map(|sample| sample.pattern.as_ref()).flat_map(|own| &own.events);
+        loaded.is_labelled =
+            split.is_labelled || split.targets.is_some() || events.clone().any(|event| event.role == Role::Target);
         (dataset.validation, dataset.test) = (Vec::new(), split.samples);
+        // Spikes stand for values that are encoded already.
+        if let Some(pool) = pools.first().filter(|_| split.pools.is_empty()) {
+            let top = dataset.test.iter().flat_map(|sample| sample.channels.iter()).max();
+            if needs.is_rate {
+                return Err(refuse("it holds spikes, and this network takes values".into()));
+            } else if let Some(top) = top.filter(|top| usize::from(**top) >= pool.size) {
+                return Err(refuse(format!("it has the channel {top}, and the network has {}", pool.size)));
+            }
+            spikes = Some(std::mem::take(&mut dataset.test));
+        }
     }
     let tested = dataset.test.len();
     dataset.test.extend(matches!(spec.source, DataSource::YinYang).then(yin_yang::plane).into_iter().flatten());
@@ -153,6 +170,7 @@ pub fn load(spec: &DatasetSpec, needs: &Needs, sources: &Sources) -> Checked<Loa
     loaded.bins = encoding::apply(spec, needs, &mut dataset, &mut loaded.notes)
         .map_err(|(cause, help)| spec.place.refuse(cause).help(help))?;
     loaded.plane = dataset.test.split_off(tested).into();
+    dataset.test.extend(spikes.into_iter().flatten());
     if let Some(bin) = needs.odds {
         dataset.splits_mut().into_iter().for_each(|split| set_odds(split, bin));
     }

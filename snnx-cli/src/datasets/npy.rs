@@ -49,7 +49,9 @@ impl Npy {
             Some(Ok(view)) => Ok(view),
             Some(Err(cause)) => bail!("expected a NumPy array ({cause})"),
             None => {
-                bail!("expected an array of float64, float32, integers or bool; convert it with `.astype(\"float32\")`")
+                bail!(
+                    "expected an array of float64, float32, integers or bool; words go into a table, and other numbers need `.astype(\"float32\")`"
+                )
             }
         }
     }

@@ -25,6 +25,8 @@ pub struct Split {
     pub targets: Option<Targets>,
     /// The channels that an array has room for.
     pub channels: usize,
+    /// The width of an array's time bins.
+    pub bin: Option<f64>,
     pub last_time: f64,
     /// Of its files.
     pub hashes: Vec<blake3::Hash>,
@@ -72,6 +74,7 @@ impl Split {
             has_words: self.has_words,
             heads: self.heads.clone(),
             targets: self.targets.map(|own| (own.outputs, own.times)),
+            bin: self.bin,
             last_time: self.last_time,
             ..Shape::default()
         }

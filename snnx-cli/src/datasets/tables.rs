@@ -1,6 +1,6 @@
 //! Tables with a pattern in each row: CSV, TSV, Parquet, and emergent's TSV.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use snnx_core::data::{Event, Pattern, Role, Sample};
 
 use super::sheet::Sheet;
@@ -17,18 +17,37 @@ fn split_head(head: &str) -> (&str, Vec<u64>) {
     (pool, head[pool.len()..].split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect())
 }
 
+/// `output`, or else the pool that is named last.
+fn default_target(heads: &[String]) -> Option<String> {
+    let pools = Vec::from_iter(heads.iter().map(|head| split_head(head).0));
+    let last = pools.iter().enumerate().rfind(|(place, pool)| !pools[..*place].contains(pool))?.1;
+    Some(if pools.contains(&"output") { "output" } else { last }.into())
+}
+
+fn counts_rows(numbers: &[f64]) -> bool {
+    numbers.len() >= 10 && [0.0, 1.0].contains(&numbers[0]) && numbers.windows(2).all(|pair| pair[1] == pair[0] + 1.0)
+}
+
 /// With a `label`, all other numbers are the input. Otherwise the pools are clamped, but for the `targets`.
 pub fn patterns(sheet: &Sheet, wanted: &Wanted) -> Result<Split> {
     let (order, targets, limits) = (&wanted.heads[..], wanted.targets.as_deref(), wanted.limits);
     let mut columns = Vec::from_iter(&sheet.numbers);
     columns.sort_by_cached_key(|column| order.iter().position(|known| *known == column.head));
     let heads = Vec::from_iter(columns.iter().map(|column| column.head.clone()).filter(|head| head != "probability"));
-    if !order.is_empty() && heads != order {
-        let odd = heads.iter().find(|head| !order.contains(head)).or(order.iter().find(|head| !heads.contains(head)));
-        bail!("its columns are not those of the training table: see `{}`", odd.unwrap_or(&heads[0]));
-    }
     let (labels, speakers) = (sheet.numbered("label", limits.classes)?, sheet.numbered("speaker", u32::MAX as usize)?);
     let are_inputs = labels.is_some() || wanted.are_inputs;
+    let known = if order.is_empty() { &heads[..] } else { order };
+    let targets = match targets {
+        _ if are_inputs => Vec::new(),
+        Some(targets) => targets.iter().map(|name| name.to_lowercase()).collect(),
+        None => Vec::from_iter(default_target(known)),
+    };
+    let is_input = |head: &&String| !targets.iter().any(|target| target == split_head(head).0);
+    let lacks_targets = wanted.may_lack_targets && heads.iter().eq(known.iter().filter(is_input));
+    if heads != known && !lacks_targets {
+        let odd = heads.iter().find(|head| !order.contains(head)).or(order.iter().find(|head| !heads.contains(head)));
+        bail!("its columns are not those of the training table: see `{}`", odd.unwrap_or(&order[0]));
+    }
     let (mut pools, mut probabilities): (Vec<(&str, Vec<_>)>, _) = (Vec::new(), None);
     for column in columns {
         let (head, numbers) = (&column.head, sheet.cells(column)?);
@@ -36,6 +55,11 @@ pub fn patterns(sheet: &Sheet, wanted: &Wanted) -> Result<Split> {
         if let Some(row) = numbers.iter().position(|number| !(-1e9..=1e9).contains(number)) {
             bail!("{}: the column `{head}` is empty, or holds no number within ±1e9", sheet.place(row));
         }
+        // As an input, it would give away the labels of a sorted table.
+        ensure!(
+            !(are_inputs && counts_rows(numbers)),
+            "the column `{head}` counts the rows, as an index does: remove it, or start its head with `$`"
+        );
         let (pool, place) = split_head(head);
         match pools.iter_mut().find(|(name, _)| *name == pool) {
             _ if head == "probability" => probabilities = Some(numbers),
@@ -45,15 +69,10 @@ pub fn patterns(sheet: &Sheet, wanted: &Wanted) -> Result<Split> {
     }
     pools.iter_mut().for_each(|(_, columns)| columns.sort_by(|a, b| a.0.cmp(&b.0)));
     let has = |name: &str| pools.iter().any(|(pool, _)| *pool == name);
-    let last = pools
-        .last()
-        .map(|(pool, _)| if has("output") { "output" } else { pool })
-        .context("it has no column of values")?;
-    let targets =
-        targets.map_or(vec![last.to_owned()], |targets| targets.iter().map(|name| name.to_lowercase()).collect());
+    ensure!(!pools.is_empty(), "it has no column of values");
     if are_inputs {
         pools = vec![("input", pools.into_iter().flat_map(|(_, columns)| columns).collect())];
-    } else if let Some(absent) = targets.iter().find(|name| !has(name)) {
+    } else if let Some(absent) = targets.iter().find(|name| !has(name) && !lacks_targets) {
         bail!("it has no columns for the target `{absent}`");
     }
 
@@ -64,8 +83,7 @@ pub fn patterns(sheet: &Sheet, wanted: &Wanted) -> Result<Split> {
         .map_err(anyhow::Error::msg)?;
     for row in 0..sheet.rows {
         let event = |(pool, (name, columns)): (usize, &(&str, Vec<Placed>))| {
-            let role =
-                if !are_inputs && targets.iter().any(|target| target == name) { Role::Target } else { Role::Clamp };
+            let role = if targets.iter().any(|target| target == name) { Role::Target } else { Role::Clamp };
             Event::steady(pool, role, columns.iter().map(|(_, numbers)| numbers[row]).collect())
         };
         let probability = probabilities.map_or(1.0, |numbers| numbers[row]);
@@ -74,9 +92,8 @@ pub fn patterns(sheet: &Sheet, wanted: &Wanted) -> Result<Split> {
             (sheet.words("name").map_or("", |names| names.of(row)), pools.iter().enumerate().map(event));
         let pattern = Pattern { probability, ..Pattern::new(name, events.collect()) };
         let [label, speaker] = [&labels, &speakers].map(|own| own.as_ref().map(|own| own.of(row)));
-        split
-            .samples
-            .push(Sample { speaker: speaker.map(|speaker| speaker as u32), ..pattern.labelled(label.unwrap_or(0)) });
+        let (speaker, name) = (speaker.map(|own| own as u32), sheet.words("sample").map(|own| own.name_of(row).into()));
+        split.samples.push(Sample { speaker, name, ..pattern.labelled(label.unwrap_or(0)) });
     }
     let class_names = labels.map(|own| own.names).unwrap_or_default();
     Ok(Split { has_words: !class_names.is_empty(), class_names, ..split })

@@ -42,7 +42,8 @@ pub fn complete(root: &Node, sources: &Sources, plan: impl Fn(&Node) -> Checked<
         Vec::from_iter(tables(root, "projection").filter(|(_, table)| lacks(table, "weight")).map(|(name, _)| name));
     let has_no_strength =
         |table: &Node| table.get("activity").is_some_and(|own| own.entries().is_some() && lacks(own, "strength"));
-    let mut unheld = Vec::from_iter(tables(root, "population").filter(|(_, table)| has_no_strength(table)).map(|(name, _)| name));
+    let mut unheld =
+        Vec::from_iter(tables(root, "population").filter(|(_, table)| has_no_strength(table)).map(|(name, _)| name));
     if unweighted.is_empty() && unheld.is_empty() {
         return Ok(None);
     }
@@ -91,7 +92,11 @@ pub fn complete(root: &Node, sources: &Sources, plan: impl Fn(&Node) -> Checked<
         }
         // A spike's share of the loss falls with the number of spikes and the root of that of neurons.
         if unheld.contains(&&own.name[..]) {
-            set(&mut root, &format!("{key}.strength"), &short(2.2e-3 / (target.max(1.0).powi(2) * (own.size as f64).sqrt())));
+            set(
+                &mut root,
+                &format!("{key}.strength"),
+                &short(2.2e-3 / (target.max(1.0).powi(2) * (own.size as f64).sqrt())),
+            );
         }
     }
     if !unweighted.is_empty() {

@@ -83,8 +83,7 @@ pub fn read_figures(top: &Section) -> Checked<(Vec<FigureSpec>, Vec<Mention>)> {
 fn read_references(table: &Section, is_share: bool) -> Checked<Vec<Reference>> {
     let any = Bound::Between(-1e100, 1e100);
     let read = |node: &super::tree::Node| {
-        let mut own = table.holding(node);
-        own.place = &node.place;
+        let own = table.item("reference", node);
         if node.entries().is_none() {
             return Err(node.place.refuse("a reference is `{ x = 512, y = 0.93, error = 0.01, label = \"...\" }`"));
         }

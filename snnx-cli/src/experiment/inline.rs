@@ -29,7 +29,8 @@ pub fn read_split(section: &Section, key: &str, limits: Limits) -> Checked<Split
         } else {
             &["spikes"]
         };
-        section.holding(node).allow(&[&["label", "speaker"], keys].concat())?;
+        let item = section.item(key, node);
+        item.allow(&[&["label", "speaker"], keys].concat())?;
         if node.entries().is_none() || node.get("label").is_some() != split.is_labelled {
             return Err(node.place.refuse("this is no sample like the first").help(FORMS));
         }
@@ -39,7 +40,7 @@ pub fn read_split(section: &Section, key: &str, limits: Limits) -> Checked<Split
             (whole("label", limits.classes as u64 - 1)?.unwrap_or(0), whole("speaker", u32::MAX.into())?);
         let sample = if are_patterns {
             recorded.push(in_one_form(node.to_toml()));
-            read_pattern(section, node, &mut split)?.labelled(label as usize)
+            read_pattern(&item, node, &mut split)?.labelled(label as usize)
         } else {
             let spikes = read_spikes(node, limits.channels)?;
             let pairs = spikes.iter().map(|&(time, channel)| vec![Value::from(time), Value::from(i64::from(channel))]);

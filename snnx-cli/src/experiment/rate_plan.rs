@@ -1,6 +1,6 @@
 //! A rate network joined with its data.
 
-use snnx_core::data::{Dataset, Role};
+use snnx_core::data::Role;
 use snnx_core::rate::{Activation, Averaging, LossKind, Method, Network, Population, Problem, Projection};
 
 use super::checks::MAX_SYNAPSES;
@@ -8,6 +8,7 @@ use super::plan::{Clock, Draft};
 use super::rate::RateSpec;
 use super::stochastic_plan;
 use super::values::Extent;
+use crate::datasets::Loaded;
 use crate::refusal::{Checked, Place};
 
 /// Ticks times units times the batch size, under BPTT.
@@ -90,7 +91,7 @@ pub fn plan(spec: &RateSpec, clock: &Clock, draft: &mut Draft) -> Checked<Proble
         dt,
         pools,
     };
-    check_patterns(&problem, dataset, &clock.data_place)?;
+    check_patterns(&problem, &loaded, &clock.data_place)?;
     match spec.stochastic {
         Some(_) => stochastic_plan::complete(&mut problem, spec, stack, &clock.data_place, draft)?,
         None => check_rule(&problem, spec, draft)?,
@@ -147,7 +148,7 @@ fn draw_weights(spec: &RateSpec, network: &mut Network, draft: &mut Draft) -> Ch
     Ok(())
 }
 
-fn check_patterns(problem: &Problem, dataset: &Dataset, place: &Place) -> Checked<()> {
+fn check_patterns(problem: &Problem, Loaded { dataset, is_labelled, .. }: &Loaded, place: &Place) -> Checked<()> {
     let (duration, is_timed) = (problem.ticks as f64 * problem.dt, problem.method == Method::Bptt);
     let is_late =
         |window: Option<[f64; 2]>| is_timed && window.is_some_and(|window| window[1] > duration + problem.dt / 2.0);
@@ -159,7 +160,7 @@ fn check_patterns(problem: &Problem, dataset: &Dataset, place: &Place) -> Checke
     for split in [&dataset.train, &dataset.validation, &dataset.test] {
         for (index, pattern) in split.iter().filter_map(|sample| sample.pattern.as_ref()).enumerate() {
             let name = if pattern.name.is_empty() { (index + 1).to_string() } else { format!("`{}`", pattern.name) };
-            if !problem.is_labelled && pattern.events.iter().all(|event| event.role != Role::Target) {
+            if *is_labelled && !problem.is_labelled && pattern.events.iter().all(|event| event.role != Role::Target) {
                 return Err(place.refuse(format!("pattern {name} has no target")));
             }
             for event in &pattern.events {

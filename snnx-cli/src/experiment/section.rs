@@ -35,6 +35,14 @@ impl<'a> Section<'a> {
         Section { node: Some(node), ..self.clone() }
     }
 
+    /// One item of the list under `key`.
+    pub fn item<'b>(&self, key: &str, node: &'b Node) -> Section<'b>
+    where
+        'a: 'b,
+    {
+        Section { place: &node.place, path: [&self.path[..], &[key.into()]].concat(), ..self.holding(node) }
+    }
+
     /// This section, with what is read from it noted elsewhere.
     pub fn noting_in<'b>(&self, resolved: &'b Resolved) -> Section<'b>
     where

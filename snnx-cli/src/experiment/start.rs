@@ -60,6 +60,10 @@ impl Start {
                     (lost > 0).then(|| format!("{lost} synapses of `{name}` in `train.start` do not exist here")),
                 );
             }
+            if spec.optimizer.is_none() && values != plan.first_parameters[tensor] {
+                plan.notes
+                    .push(format!("`{name}` is not learned, and keeps the values of `train.start`, not the file's"));
+            }
             values.iter().for_each(|value| _ = hasher.update(&value.to_le_bytes()));
             plan.first_parameters[tensor] = values;
         }

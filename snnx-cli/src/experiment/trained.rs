@@ -18,6 +18,12 @@ pub struct Trained {
     pub parameters: Vec<Tensor>,
 }
 
+/// Whether `KEY=VALUE` gives the values of that tensor.
+fn sets(setting: &str, tensor: &str) -> bool {
+    let within = setting.strip_prefix("projection.").or(setting.strip_prefix("population."));
+    within.and_then(|key| key.strip_prefix(tensor)).is_some_and(|rest| rest.starts_with(['=', '.', ' ']))
+}
+
 impl Trained {
     /// With `other`, whose shape is filled in here, it does without its own data if it can.
     pub fn open(run: &Path, overrides: &[String], other: Option<Other>) -> Result<Self> {
@@ -27,7 +33,13 @@ impl Trained {
         let mut study = Study::read(&folder.path.join(EXPERIMENT), &[&only_for_training, overrides].concat(), &[])?;
         study.sources.other = other.map(|other| Other { shape: record.shape.clone(), ..other });
         let plan = study.plan(&study.runs[0])?;
-        let parameters = folder.best_parameters(&plan).map_err(refuse)?;
+        let mut parameters = folder.best_parameters(&plan).map_err(refuse)?;
+        for (tensor, spec) in plan.settings.tensors.iter().enumerate() {
+            if overrides.iter().any(|setting| sets(setting, &spec.name)) {
+                say!("note: `{}` has the values of `--set`, not the trained ones", spec.name);
+                parameters[tensor] = plan.first_parameters[tensor].clone();
+            }
+        }
         if !record.finished {
             say!("note: this run is not finished; these are the parameters of epoch {}", record.progress.best_epoch);
         }

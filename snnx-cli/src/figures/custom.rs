@@ -62,11 +62,30 @@ pub fn figure(spec: &FigureSpec, finals: &[&Row], candidates: &[&Row]) -> Option
             ..panel
         }
     };
-    let caption = spec.caption.clone().unwrap_or_else(|| format!("Each point is {SPREAD}."));
+    let panels = Vec::from_iter(spec.y.iter().enumerate().filter(|_| !rows.is_empty()).map(panel).zip(&spec.y));
+    let is_shown = |(panel, name): &(Panel, &String)| {
+        let cause = match &name[..] {
+            "peak_memory" => "runs side by side have no memory of their own",
+            _ => "no run has a value that fits its axes",
+        };
+        let is_shown = !panel.is_empty();
+        if !is_shown {
+            say!("warning: the figure `{}` has no panel for `{name}`: {cause}", spec.name);
+        }
+        is_shown
+    };
+    // What differs among the runs of one point.
+    let points = series.iter().flat_map(|own| group_by(own.rows.iter().copied(), |row| row.text_of(&spec.x)));
+    let is_mixed = spec.series.is_some() && points.into_iter().any(|same| Row::groups(same.into_iter()).len() > 1);
+    let caption = spec.caption.clone().unwrap_or_else(|| match Row::groups(rows.iter().copied()).len() < rows.len() {
+        _ if is_mixed => format!("Each point is {SPREAD} and the settings that the figure does not tell apart."),
+        true => format!("Each point is {SPREAD}{}.", if is_selected { " and folds" } else { "" }),
+        false => "Each point is one run.".into(),
+    });
     Figure::new(
         &spec.name,
         caption + remark(&series),
-        spec.y.iter().enumerate().filter(|_| !rows.is_empty()).map(panel).collect(),
+        panels.into_iter().filter(is_shown).map(|own| own.0).collect(),
         3,
     )
 }

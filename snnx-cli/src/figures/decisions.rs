@@ -18,7 +18,7 @@ pub fn confusion(portrait: &Portrait) -> Option<Figure> {
     let tie = confusion.iter().any(|cell| cell.1.is_none()).then(|| "tie".to_owned());
     let x = Axis::of_names("Predicted class", classes.iter().cloned().chain(tie));
     let mut panel = Panel {
-        shades: Some("Share of the true class (%)"),
+        shades: Some("Share of class (%)"),
         ..Panel::new(x, Axis::of_names("True class", classes.clone()).reversed()).high(None)
     };
     let (mut totals, mut texts) = (BTreeMap::new(), [Vec::new(), Vec::new()]);

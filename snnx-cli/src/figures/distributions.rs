@@ -62,7 +62,7 @@ fn bar(place: usize, half: f64, height: f64) -> [[f64; 2]; 2] {
 
 fn bars(question: &Question) -> Panel {
     let names = question.answers.iter().map(|answer| name(&answer.values)).chain(["other".into()]);
-    let label = if question.mean.len() <= 10 { "Answer" } else { "Answer, by its units that are on" };
+    let label = if question.mean.len() <= 10 { "Answer" } else { "Units that are on" };
     let y = Axis::new("Probability").not_negative();
     let mut panel = Panel::new(
         Axis::of_names(label, names),

@@ -31,10 +31,7 @@ pub fn figure(rows: &[&Row]) -> Option<Figure> {
     };
     let mut panels = vec![panel("loss", "Loss")];
     panels.extend(rows.iter().all(|row| !row.record.is_regression).then(|| panel("accuracy", "Accuracy (%)")));
-    let spread = match (settings.iter().any(|own| own.rows.len() > 1), panels[0].y.is_log) {
-        (false, _) => String::new(),
-        (_, is_log) => format!(", as {SPREAD}{}", if is_log { " (for the loss, geometric ones)" } else { "" }),
-    };
+    let spread = if settings.iter().any(|own| own.rows.len() > 1) { format!(", as {SPREAD}") } else { String::new() };
     let caption = format!(
         "{} by epoch{spread}.{}",
         if panels.len() > 1 { "Loss and accuracy" } else { "Loss" },

@@ -21,7 +21,7 @@ pub fn figure(portrait: &Portrait) -> Option<Figure> {
         let (owner, kind) = name
             .rsplit_once('.')
             .map_or(("", &name[..]), |(owner, kind)| (owner.split('.').next().unwrap_or(owner), kind));
-        let kind = [("weight", "Weight"), ("delay", "Delay"), ("bias", "Bias")]
+        let kind = [("weight", "Weight"), ("delay", "Delay"), ("bias", "Bias"), ("visible_bias", "Visible bias")]
             .into_iter()
             .find(|own| own.0 == kind)
             .map_or(kind, |own| own.1);

@@ -1,7 +1,7 @@
 //! Runs as series: their names and styles, and their means with the spread over seeds.
 
 use crate::plot::{Axis, Panel, STYLES, Shape, Style};
-use crate::results::{Measure, Row, Spread, group_by};
+use crate::results::{Measure, Row, Spread, Stage, group_by};
 
 /// Of more series than can be told apart, so many are picked out.
 const PICKED: usize = 5;
@@ -16,12 +16,15 @@ pub struct Series<'a> {
 }
 
 /// The swept keys that differ within a variant. Of those that always change together, only the first.
+/// A winner's selected values follow from its other ones.
 pub fn axes<'a>(rows: &[&'a Row]) -> Vec<&'a str> {
     let mut axes: Vec<&str> = Vec::new();
     let count = |keys: &[&str]| {
         group_by(rows.iter(), |row| (&row.variant, Vec::from_iter(keys.iter().map(|key| row.text_of(key))))).len()
     };
-    for key in Row::swept_keys(rows.iter().copied()) {
+    let is_settled =
+        |key: &str| rows.iter().all(|row| row.stage == Stage::Final && row.selected.iter().any(|own| own == key));
+    for key in Row::swept_keys(rows.iter().copied()).into_iter().filter(|key| !is_settled(key)) {
         let is_twin = |other: &&str| count(&[key, other]) == count(&[key]).min(count(&[other]));
         if count(&[key]) > count(&[]) && !axes.iter().any(is_twin) {
             axes.push(key);
@@ -131,17 +134,17 @@ impl Series<'_> {
         };
         let curves = Vec::from_iter(self.rows.iter().map(curve));
         let length = curves.iter().map(Vec::len).max().unwrap_or(0);
-        let (stride, is_log) = (length.div_ceil(POINTS).max(1), panel.y.is_log);
+        let stride = length.div_ceil(POINTS).max(1);
         let point = |first: usize| {
             let parts = curves.iter().filter_map(|curve| curve.get(first..curve.len().min(first + stride)));
             let over_seeds = |of: &dyn Fn(&[f64; 2]) -> f64| {
                 Spread::of(parts.clone().filter_map(|part| Some(Spread::of(part.iter().map(of))?.mean)))
             };
-            // On a logarithmic axis, a mean less a standard deviation would often have no place.
-            let values = over_seeds(&|own| if is_log { own[1].ln() } else { own[1] })?;
-            let ends =
-                [values.mean, values.ends()[0], values.ends()[1]].map(|own| if is_log { own.exp() } else { own });
-            Some([over_seeds(&|own| own[0])?.mean, ends[0], ends[1], ends[2]])
+            let values = over_seeds(&|own| own[1])?;
+            let [low, high] = values.ends();
+            // On a logarithmic axis, a mean less a standard deviation may have no place.
+            let low = if panel.y.is_log { low.max(values.mean.powi(2) / high) } else { low };
+            Some([over_seeds(&|own| own[0])?.mean, values.mean, low, high])
         };
         match Vec::from_iter((0..length).step_by(stride).filter_map(point))[..] {
             [] => {}

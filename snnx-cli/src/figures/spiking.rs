@@ -72,7 +72,7 @@ fn voltages(portrait: &Portrait, trial: &Trial) -> Panel {
         }
         return panel;
     }
-    let others = Style::series(7).solid().thin();
+    let others = Style::FAINT.thin();
     trial
         .voltages
         .iter()

@@ -17,7 +17,8 @@ const LINE: f64 = 10.0;
 const LABEL: f64 = 13.0;
 /// What a bar of shades takes beside its panel.
 const BAR: f64 = 44.0;
-/// The most that the names along `x` may take when they are turned.
+/// The most that the names along `y` may take, and those along `x` when they are turned.
+const NAMES: f64 = 110.0;
 const TURNED: f64 = 70.0;
 
 /// A panel's scales and the room that it needs around them.
@@ -33,8 +34,11 @@ impl<'a> Plan<'a> {
         let scales = [(0, &panel.x), (1, &panel.y)]
             .map(|(along, axis)| axis.settle(panel.marks.iter().flat_map(|mark| mark.shape.values(along))));
         let labels = scales[1].ticks(panel.height.unwrap_or(cell), |_| SMALL);
-        let left =
-            labels.iter().map(|(_, label)| width(label, SMALL)).fold(scales[1].widest(), f64::max).min(0.42 * cell);
+        let left = labels
+            .iter()
+            .map(|(_, label)| width(label, SMALL))
+            .fold(scales[1].widest(), f64::max)
+            .min(NAMES.min(0.42 * cell));
         let each = (cell - left - 2.0 * LABEL - panel.shades.map_or(0.0, |_| BAR)) / scales[0].names().max(1) as f64;
         let is_turned = panel.x.has_names && scales[0].widest() + 2.0 > each;
         Self { room: [if is_turned { scales[0].widest().min(TURNED) } else { SMALL }, left], scales, is_turned }

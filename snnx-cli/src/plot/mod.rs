@@ -99,6 +99,12 @@ impl Panel {
         Self { height, ..self }
     }
 
+    /// Whether no mark has a place along `y`.
+    pub fn is_empty(&self) -> bool {
+        let has_place = |value: f64| value.is_finite() && (value > 0.0 || !self.y.is_log);
+        !self.marks.iter().flat_map(|mark| mark.shape.values(1)).any(has_place)
+    }
+
     pub fn add(&mut self, shape: Shape, style: Style, label: impl Into<String>) -> &mut Self {
         self.marks.push(Mark { shape, style, label: label.into() });
         self

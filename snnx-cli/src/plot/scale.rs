@@ -32,7 +32,9 @@ impl Axis {
 
     /// With `names` at 0, 1 and so on.
     pub fn of_names(label: &str, names: impl IntoIterator<Item = String>) -> Self {
-        let ticks = Vec::from_iter(names.into_iter().enumerate().map(|(place, name)| (place as f64, name)));
+        let ticks = Vec::from_iter(
+            text::tell_apart(names.into_iter().collect()).zip(0..).map(|(name, place)| (f64::from(place), name)),
+        );
         Self { has_names: true, ..Self::new(label).between(-0.5, ticks.len() as f64 - 0.5).at(ticks) }
     }
 
@@ -206,8 +208,8 @@ impl Scale<'_> {
 pub fn number(value: f64) -> String {
     let rounded = format!("{value:.9e}").parse().unwrap_or(value) + 0.0;
     let text = match rounded.abs() {
-        0.0 | 1e-3..1e5 => rounded.to_string(),
-        1e5..1e6 => format!("{}k", rounded / 1e3),
+        1e4..1e6 if rounded % 100.0 == 0.0 => format!("{}k", rounded / 1e3),
+        0.0 | 1e-3..1e6 => rounded.to_string(),
         1e6..1e9 => format!("{}M", rounded / 1e6),
         _ => format!("{rounded:e}"),
     };

@@ -35,3 +35,29 @@ pub fn fit(text: &str, size: f64, room: f64) -> String {
     };
     (0..=letters.len().min(300)).rev().map(keeping).find(|own| width(own, size) <= room).unwrap_or_default()
 }
+
+/// Long names lose the start and the end that they all share, so that what is left of them in a tight place differs.
+pub fn tell_apart(names: Vec<String>) -> impl Iterator<Item = String> {
+    const LONG: usize = 16;
+    let is_between = |letter: char| !letter.is_alphanumeric();
+    let mut words = Vec::from_iter(names.iter().map(|name| Vec::from_iter(name.split_inclusive(is_between))));
+    let mut marks = ["", ""];
+    for (end, mark) in marks.iter_mut().enumerate() {
+        let place = |own: &[&str]| end * (own.len() - 1);
+        while names.len() > 1
+            && names.iter().any(|name| name.chars().count() > LONG)
+            && words.iter().all(|own| own.len() > 1 && own[place(own)] == words[0][place(&words[0])])
+        {
+            words.iter_mut().for_each(|own| _ = own.remove(place(own)));
+            *mark = "…";
+        }
+    }
+    Vec::from_iter(words.iter().map(|own| [marks[0], &own.concat(), marks[1]].concat())).into_iter()
+}
+
+#[test]
+fn long_names_keep_what_differs() {
+    let told = |names: [&str; 2]| Vec::from_iter(tell_apart(names.map(String::from).into()));
+    assert_eq!(told(["a long way to the left hand", "a long way to the right hand"]), ["…left …", "…right …"]);
+    assert_eq!(told(["to left", "to right"]), ["to left", "to right"]);
+}

@@ -70,7 +70,8 @@ pub fn add(
             targets,
         });
 
-        let work = plan.first_parameters.iter().map(Tensor::len).sum::<usize>() * (input.times.len() + rasters.iter().flatten().map(Vec::len).sum::<usize>() / 10).max(10);
+        let work = plan.first_parameters.iter().map(Tensor::len).sum::<usize>()
+            * (input.times.len() + rasters.iter().flatten().map(Vec::len).sum::<usize>() / 10).max(10);
         if index == 0
             && output.size <= SMALL.0
             && work <= SMALL.1

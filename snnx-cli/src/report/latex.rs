@@ -2,6 +2,25 @@
 
 use super::tables::Table;
 
+/// pdfLaTeX has these only in mathematics.
+const GREEK: &str = r"\alpha \beta \gamma \delta \varepsilon \zeta \eta \theta \iota \kappa \lambda \mu \nu \xi o \pi \rho \varsigma \sigma \tau \upsilon \varphi \chi \psi \omega";
+const SYMBOLS: [(char, &str); 14] = [
+    ('Γ', "Gamma"),
+    ('Δ', "Delta"),
+    ('Θ', "Theta"),
+    ('Λ', "Lambda"),
+    ('Ξ', "Xi"),
+    ('Π', "Pi"),
+    ('Σ', "Sigma"),
+    ('Φ', "Phi"),
+    ('Ψ', "Psi"),
+    ('Ω', "Omega"),
+    ('±', "pm"),
+    ('≤', "leq"),
+    ('≥', "geq"),
+    ('≈', "approx"),
+];
+
 pub fn tables(tables: &[Table]) -> String {
     let line = |cells: &Vec<String>| {
         Vec::from_iter(cells.iter().map(|cell| format!("{{{}}}", escape(cell)))).join(" & ") + " \\\\\n"
@@ -28,9 +47,10 @@ fn escape(text: &str) -> String {
         '>' => "\\textgreater{}".into(),
         '|' => "\\textbar{}".into(),
         '"' => "\\texttt{\\char34}".into(),
-        '±' => "$\\pm$".into(),
         // These would join the next into a ligature.
         '-' | '`' | '\'' | '!' | '?' => format!("{letter}{{}}"),
+        'α'..='ω' => format!("${}$", GREEK.split(' ').nth(letter as usize - 'α' as usize).unwrap_or_default()),
+        _ if let Some(name) = SYMBOLS.iter().find(|own| own.0 == letter) => format!("$\\{}$", name.1),
         _ if letter.is_control() => " ".into(),
         _ => letter.into(),
     };

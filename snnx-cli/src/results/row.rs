@@ -27,6 +27,8 @@ pub struct Entry {
     /// Likewise the settings that the user's figures name.
     #[serde(with = "as_text")]
     pub plotted: Vec<(String, Value)>,
+    /// The swept keys that `[select]` settles.
+    pub selected: Vec<String>,
     pub failure: Option<String>,
     pub stage: Stage,
     /// Empty without `[lesion]`.
@@ -82,7 +84,8 @@ mod as_text {
 impl Entry {
     pub fn new(study: &Study, run: &RunSpec, name: &str, stage: Stage) -> Checked<Self> {
         let [swept, plotted] = study.shown_values(run)?;
-        Ok(Self { name: name.into(), variant: run.variant.clone(), swept, plotted, stage, ..Self::default() })
+        let selected = study.select.iter().flat_map(|select| &select.over).map(|key| key.join(".")).collect();
+        Ok(Self { name: name.into(), variant: run.variant.clone(), swept, plotted, selected, stage, ..Self::default() })
     }
 }
 

@@ -110,6 +110,9 @@ impl<'a> Session<'a> {
         let (mut jobs, mut failures) = (Vec::new(), HashMap::new());
         for phase in [Phase::Candidates, Phase::Final] {
             let own = if phase == Phase::Final { self.winners(false) } else { self.jobs.candidates.iter().collect() };
+            if phase == Phase::Final && self.phase == Some(phase) {
+                self.check_candidates()?;
+            }
             jobs.extend(&own);
             if self.phase.is_none() && !own.is_empty() {
                 self.manifest(&jobs)?.save(self.out)?;
@@ -133,9 +136,25 @@ impl<'a> Session<'a> {
             [] => Ok(()),
             [(_, cause)] if jobs.len() == 1 => Err(anyhow!("{cause}")),
             [(name, cause), ..] => {
-                bail!("{} of {} runs failed, the first being {name}: {cause}", failed.len(), jobs.len())
+                let fate = if failures.is_empty() { "have no result" } else { "failed" };
+                bail!("{} of {} runs {fate}, the first being {name}: {cause}", failed.len(), jobs.len())
             }
         }
+    }
+
+    fn check_candidates(&self) -> Result<()> {
+        let candidates = &self.jobs.candidates;
+        match self.records(candidates).iter().filter(|record| record.is_none()).count() {
+            0 => {}
+            open if open < candidates.len() => {
+                say!(
+                    "warning: {open} of {} candidates are not finished, so their settings cannot win",
+                    candidates.len()
+                )
+            }
+            _ => return Err(Refusal::new("no candidate is finished").help("run `--stage candidates` first").into()),
+        }
+        Ok(())
     }
 
     /// Evaluates what asks for it, writes the report, and marks each entry that has no result.

@@ -22,7 +22,11 @@ pub fn train(plan: &Plan, device: Device, folder: &RunFolder, board: &Board, is_
     let mut record = folder.record()?.unwrap_or_else(|| Record::new(plan));
     if record.finished {
         board.say(format!("{} is finished already", plan.name));
-        for lost in folder.missing_files() {
+        let missing = Vec::from_iter(folder.missing_files());
+        if let Some(Err(cause)) = missing.is_empty().then(|| folder.best_parameters(plan)) {
+            board.say(format!("warning: {cause:#}"));
+        }
+        for lost in missing {
             board.say(format!("warning: {} is missing; to train this run anew, move its folder away", lost.display()));
         }
         return Ok(record);

@@ -27,7 +27,11 @@ impl Batch {
         let (folder, stage) = (folder.to_string_lossy(), self.stage);
         match folder.contains('\\') {
             true => format!("--output={}/{stage}.log", folder.replace('\\', "\\\\")),
-            false => format!("--output={}/{stage}{}.log", folder.replace('%', "%%"), self.tasks.as_ref().map_or("", |_| "-%a")),
+            false => format!(
+                "--output={}/{stage}{}.log",
+                folder.replace('%', "%%"),
+                self.tasks.as_ref().map_or("", |_| "-%a")
+            ),
         }
     }
 

@@ -1,15 +1,19 @@
 //! The columns of a CSV, TSV or Parquet file.
 
+mod parquet;
+mod text;
+
+use std::cmp::Ordering;
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail, ensure};
-use polars::prelude::{DataType, ParquetReader, SerReader};
 
 /// What spreadsheets and data frames add of their own accord, and emergent's first column.
-const INDEX_HEADS: [&str; 5] = ["", "index", "unnamed: 0", "__index_level_0__", "_h:"];
+const INDEX_HEADS: [&str; 3] = ["", "index", "_h:"];
+const INDEX_STARTS: [&str; 4] = ["unnamed: ", "__index_level_", "...", "$"];
 const WORD_HEADS: [&str; 4] = ["name", "sample", "label", "speaker"];
-/// The heads are within so many lines.
-const MAX_TITLE: usize = 10;
+/// How R, NumPy and spreadsheets write a missing value.
+const MISSING: [&str; 5] = ["", "NA", "NaN", "nan", "#N/A"];
 
 /// Heads are in lower case.
 #[derive(Default)]
@@ -25,7 +29,7 @@ pub struct Numbers {
     pub head: String,
     /// NaN where a cell is empty or no number.
     pub cells: Vec<f64>,
-    /// The first cell that is no number, with its row.
+    /// The row of the first cell that is no number, and what is wrong with it.
     fault: Option<(usize, String)>,
 }
 
@@ -43,6 +47,12 @@ enum Use {
     Nothing,
 }
 
+/// A whole number is one name, however many zeros follow its decimal mark.
+fn as_name(word: &str) -> &str {
+    let whole = word.trim_end_matches('0').strip_suffix(['.', ',']);
+    whole.filter(|whole| whole.parse::<i64>().is_ok()).unwrap_or(word)
+}
+
 impl Words {
     fn push(&mut self, word: &str) {
         let last = self.codes.last().copied().filter(|&last| self.distinct[last as usize] == word);
@@ -58,6 +68,10 @@ impl Words {
         &self.distinct[self.codes[row] as usize]
     }
 
+    pub fn name_of(&self, row: usize) -> &str {
+        as_name(self.of(row))
+    }
+
     /// Each distinct word as a number, if all are such.
     pub fn as_numbers(&self) -> Option<Vec<f64>> {
         self.distinct
@@ -69,13 +83,10 @@ impl Words {
     /// Each distinct word's place in sorted order, which is that of their values if all are numbers.
     pub fn ranks(&self) -> Vec<usize> {
         let numbers = self.as_numbers();
-        let whole = |word: usize| self.distinct[word].parse::<i128>().ok();
-        let compare = |&a: &usize, &b: &usize| match &numbers {
-            // Long identifiers may differ beyond the digits of a float.
-            Some(numbers) => numbers[a]
-                .total_cmp(&numbers[b])
-                .then(whole(a).zip(whole(b)).map_or(std::cmp::Ordering::Equal, |(a, b)| a.cmp(&b))),
-            None => self.distinct[a].cmp(&self.distinct[b]),
+        let compare = |&a: &usize, &b: &usize| {
+            let by_value = numbers.as_ref().map_or(Ordering::Equal, |numbers| numbers[a].total_cmp(&numbers[b]));
+            // `1.1` and `1.10` are two names, as are long ones that differ beyond the digits of a float.
+            by_value.then_with(|| as_name(&self.distinct[a]).cmp(as_name(&self.distinct[b])))
         };
         let (mut order, mut ranks) = (Vec::from_iter(0..self.distinct.len()), vec![0; self.distinct.len()]);
         order.sort_by(compare);
@@ -86,27 +97,6 @@ impl Words {
     }
 }
 
-/// The line of the heads, as its start and its delimiter: the first that is as wide as the rows.
-fn find_heads(text: &str) -> (usize, u8) {
-    let lines = text.split(['\n', '\r']);
-    let measure = |line: &str| {
-        // Commas come last, since emergent's heads hold them and so may numbers between semicolons.
-        let delimiter = ['\t', ';'].into_iter().find(|&delimiter| line.contains(delimiter)).unwrap_or(',');
-        let unquoted =
-            line.split('"').enumerate().map(|(part, own)| if part % 2 == 1 { "_" } else { own }).collect::<String>();
-        let filled = Vec::from_iter(unquoted.split(delimiter).map(|cell| !cell.trim().is_empty()));
-        let width = filled.iter().rposition(|&is_filled| is_filled).map_or(0, |last| last + 1);
-        (line.as_ptr().addr() - text.as_ptr().addr(), delimiter as u8, width)
-    };
-    let lines = Vec::from_iter(lines.map(measure).filter(|line| line.2 > 0).take(MAX_TITLE));
-    let Some(&(_, delimiter, widest)) = lines[lines.len() / 2..].iter().max_by_key(|line| line.2) else { return (0, b',') };
-    // Heads that are too few are still the heads, if a line of numbers follows them.
-    let is_data = |start: usize| text[start..].split(['\n', '\r']).next().is_some_and(|line| line.split(delimiter as char).any(|cell| cell.trim().parse::<f64>().is_ok()));
-    let first = lines.iter().position(|line| line.1 == delimiter && line.2 >= widest).unwrap_or(0);
-    let earlier = first.checked_sub(1).filter(|&earlier| lines[earlier].2 > 1 && is_data(lines[first].0));
-    (lines[earlier.unwrap_or(first)].0, delimiter)
-}
-
 impl Sheet {
     fn add(&mut self, head: &str) -> Result<Use> {
         let head = head.trim().to_lowercase();
@@ -115,79 +105,12 @@ impl Sheet {
         Ok(if WORD_HEADS.contains(&&head[..]) {
             self.words.push((head, Words::default()));
             Use::Words(self.words.len() - 1)
-        } else if INDEX_HEADS.contains(&&head[..]) || head.starts_with('$') {
+        } else if INDEX_HEADS.contains(&&head[..]) || INDEX_STARTS.iter().any(|start| head.starts_with(start)) {
             Use::Nothing
         } else {
             self.numbers.push(Numbers { head, cells: Vec::new(), fault: None });
             Use::Numbers(self.numbers.len() - 1)
         })
-    }
-
-    pub fn of_text(text: &str) -> Result<Self> {
-        let (start, delimiter) = find_heads(text);
-        let mut reader =
-            csv::ReaderBuilder::new().delimiter(delimiter).flexible(true).from_reader(&text.as_bytes()[start..]);
-        let (mut sheet, mut record, skipped) =
-            (Self::default(), csv::StringRecord::new(), text[..start].matches('\n').count());
-        let uses: Vec<_> = reader.headers()?.iter().map(|head| sheet.add(head)).collect::<Result<_>>()?;
-        while reader.read_record(&mut record)? {
-            let (line, mut cells) =
-                (record.position().map_or(0, csv::Position::line) as usize + skipped, record.iter().map(str::trim));
-            if record.iter().all(|cell| cell.trim().is_empty()) {
-                continue;
-            }
-            for (own, cell) in uses.iter().map(|own| (own, cells.next().unwrap_or_default())) {
-                match *own {
-                    Use::Numbers(column) => {
-                        let (column, comma) = (&mut sheet.numbers[column], || {
-                            cell.replace(',', ".").parse().ok().filter(|_| delimiter != b',')
-                        });
-                        let number = cell.parse().ok().or_else(comma);
-                        if number.is_none() && !cell.is_empty() {
-                            column.fault.get_or_insert_with(|| (sheet.rows, cell.into()));
-                        }
-                        column.cells.push(number.unwrap_or(f64::NAN));
-                    }
-                    Use::Words(column) => sheet.words[column].1.push(cell),
-                    Use::Nothing => {}
-                }
-            }
-            ensure!(
-                cells.all(str::is_empty),
-                "line {line} has {} cells, but the heads name {} columns",
-                record.len(),
-                uses.len()
-            );
-            sheet.lines.push(line as u32);
-            sheet.rows += 1;
-        }
-        Ok(sheet)
-    }
-
-    pub fn of_parquet(bytes: &[u8]) -> Result<Self> {
-        let frame = ParquetReader::new(std::io::Cursor::new(bytes)).finish()?;
-        let mut sheet = Self { rows: frame.height(), ..Self::default() };
-        for column in frame.columns() {
-            let is_numeric = column.dtype().is_primitive_numeric() || column.dtype().is_bool();
-            match sheet.add(column.name())? {
-                Use::Numbers(own) if is_numeric => {
-                    for part in column.cast(&DataType::Float64)?.f64()?.downcast_iter() {
-                        sheet.numbers[own].cells.extend(part.iter().map(|cell| cell.copied().unwrap_or(f64::NAN)));
-                    }
-                }
-                Use::Numbers(own) => {
-                    sheet.numbers[own].fault = Some((0, format!("a value of the type {}", column.dtype())))
-                }
-                Use::Words(own) => {
-                    let words = &mut sheet.words[own].1;
-                    for part in column.cast(&DataType::String)?.str()?.downcast_iter() {
-                        part.iter().for_each(|cell| words.push(cell.unwrap_or_default().trim()));
-                    }
-                }
-                Use::Nothing => {}
-            }
-        }
-        Ok(sheet)
     }
 
     pub fn has(&self, head: &str) -> bool {
@@ -200,11 +123,9 @@ impl Sheet {
 
     /// Refuses a column with a cell that is neither a number nor empty.
     pub fn cells<'a>(&self, column: &'a Numbers) -> Result<&'a [f64]> {
-        if let Some((row, cell)) = &column.fault {
+        if let Some((row, cause)) = &column.fault {
             let (place, head) = (self.place(*row), &column.head);
-            bail!(
-                "{place}: `{cell}` in the column `{head}` is no number (a column whose head starts with `$` is ignored)"
-            );
+            bail!("{place}: in the column `{head}`, {cause} (a column whose head starts with `$` is ignored)");
         }
         Ok(&column.cells)
     }
@@ -219,8 +140,8 @@ impl Sheet {
     pub fn numbered(&self, head: &str, limit: usize) -> Result<Option<Numbered<'_>>> {
         let Some(words) = self.words(head) else { return Ok(None) };
         let place = |code: usize| self.place(words.codes.iter().position(|&own| own as usize == code).unwrap_or(0));
-        if let Some(empty) = words.distinct.iter().position(String::is_empty) {
-            bail!("{}: the {head} is missing", place(empty));
+        if let Some(missing) = words.distinct.iter().position(|word| MISSING.contains(&&word[..])) {
+            bail!("{}: the {head} is missing (`{}`)", place(missing), words.distinct[missing]);
         }
         let Some(values) = words.as_numbers() else {
             ensure!(
