@@ -85,7 +85,7 @@ fn values_may_come_as_their_spikes_and_patterns_without_their_targets() {
         "train.rule=bptt",
         "train.epochs=1",
     ]);
-    assert_eq!(scores("results/xor", "inputs.csv", "score.0"), scores("results/xor", "both.csv", "score.0"));
+    assert_eq!(scores("results/xor", "inputs.csv", "output.0"), scores("results/xor", "both.csv", "output.0"));
 }
 
 #[test]

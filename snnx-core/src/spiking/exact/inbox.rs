@@ -172,23 +172,22 @@ impl Inbox {
         (own / LANES * (self.slicing.count + 1) + slice) * LANES + own % LANES
     }
 
-    /// In any order.
-    pub fn arrivals<'a>(
-        &'a self,
-        parameters: &'a [Tensor],
-        neuron: usize,
-        slice: usize,
-    ) -> impl Iterator<Item = Arrival> + 'a {
-        let own = neuron - self.neurons.start;
-        let last = self.slots[(self.slot(own, slice) + 1) * (self.variables + 2) - 1].to_bits() as usize;
-        let before = move |&spike: &usize| (self.links[own / LANES][spike][own % LANES] as usize).checked_sub(1);
-        std::iter::successors(last.checked_sub(1), before).map(move |spike| {
-            let (time, projection, source) = self.spikes[spike];
-            let of = |tensor: usize| parameters[tensor][(source as usize, neuron)];
-            Arrival {
-                time: time + of(Network::delay_tensor(projection as usize)),
-                weight: of(Network::weight_tensor(projection as usize)),
-            }
+    /// The last spike of a neuron's slot, counted from 1.
+    #[inline(always)]
+    pub fn chain(&self, neuron: usize, slice: usize) -> usize {
+        self.slots[(self.slot(neuron - self.neurons.start, slice) + 1) * (self.variables + 2) - 1].to_bits() as usize
+    }
+
+    /// Takes the last arrival off a neuron's `chain`.
+    #[inline(always)]
+    pub fn pop(&self, parameters: &[Tensor], neuron: usize, chain: &mut usize) -> Option<Arrival> {
+        let (own, spike) = (neuron - self.neurons.start, chain.checked_sub(1)?);
+        *chain = self.links[own / LANES][spike][own % LANES] as usize;
+        let (time, projection, source) = self.spikes[spike];
+        let of = |tensor: usize| parameters[tensor][(source as usize, neuron)];
+        Some(Arrival {
+            time: time + of(Network::delay_tensor(projection as usize)),
+            weight: of(Network::weight_tensor(projection as usize)),
         })
     }
 

@@ -38,7 +38,10 @@ struct Scratch {
     places: Vec<Vec<Option<u32>>>,
     walking: Vec<Walking>,
     spare: Vec<Vec<Arrival>>,
-    neurons: Vec<usize>,
+    /// Those that are about to walk.
+    near: Vec<usize>,
+    /// For each of them that has arrivals left to fetch, its place and its chain.
+    chains: Vec<(usize, usize)>,
 }
 
 struct Stepper<'a> {
@@ -80,18 +83,20 @@ impl Stepper<'_> {
         let (engine, stage) = (self.engine, self.stage);
         (0..stage.populations.len())
             .for_each(|member| self.fill_inbox(member, neurons.start..neurons.end.min(self.size(member))));
-        let (slicing, mut held) = (engine.slicings[stage.populations[0]], Vec::new());
+        let (slicing, mut held) = (engine.slicings[stage.populations[0]], Vec::<(usize, usize)>::new());
         self.scratch.walking.clear();
+        self.scratch.near.clear();
         for slice in 0..slicing.count {
             (self.slice, self.span) =
                 (slice, slicing.start(slice)..slicing.start(slice + 1).min(engine.problem.duration));
-            held.drain(..).for_each(|(member, neuron)| self.open(member, neuron));
             for (member, &population) in stage.populations.iter().enumerate() {
                 let all = self.scratch.inboxes[member].neurons.clone();
+                self.scratch.near.extend(held.extract_if(.., |own| own.0 == member).map(|own| own.1));
                 match engine.cells[population].leaper().filter(|_| slice + 1 < slicing.count) {
                     Some(_) => self.leap(member, all),
-                    None => all.for_each(|neuron| self.open(member, neuron)),
+                    None => self.scratch.near.extend(all),
                 }
+                self.open(member);
             }
             while let Some((first, knot)) = self.earliest_knot() {
                 self.keep(first)?;
@@ -144,43 +149,48 @@ impl Stepper<'_> {
         }
     }
 
-    /// Lets those of `neurons` walk that cannot leap.
+    /// Notes those of `neurons` as near that cannot leap.
     fn leap(&mut self, member: usize, neurons: Range<usize>) {
-        let mut near = std::mem::take(&mut self.scratch.neurons);
+        let Scratch { inboxes, near, .. } = self.scratch;
         match self.engine.cells[self.stage.populations[member]].leaper() {
-            Some(leaper) => {
-                leaper.leap(self.engine.level, &mut self.scratch.inboxes[member], self.slice, neurons, &mut near)
-            }
+            Some(leaper) => leaper.leap(self.engine.level, &mut inboxes[member], self.slice, neurons, near),
             None => near.extend(neurons),
         }
-        near.drain(..).for_each(|neuron| self.open(member, neuron));
-        self.scratch.neurons = near;
     }
 
-    /// Lets a neuron walk from the slice's start, unless it does already.
-    fn open(&mut self, member: usize, neuron: usize) {
-        let Scratch { inboxes, places, walking, spare, .. } = &mut *self.scratch;
-        if places[member][neuron].is_some() {
-            return;
+    /// Lets the near neurons walk from the slice's start, unless they do already.
+    #[inline(always)]
+    fn open(&mut self, member: usize) {
+        let Scratch { inboxes, places, walking, spare, near, chains } = &mut *self.scratch;
+        let (inbox, first) = (&inboxes[member], walking.len());
+        for neuron in near.drain(..) {
+            let place = walking.len();
+            if *places[member][neuron].get_or_insert(place as u32) != place as u32 {
+                continue;
+            }
+            let walker = &mut self.trial.histories[self.stage.populations[member]].neurons[neuron].walker;
+            walker.state.iter_mut().zip(inbox.state(neuron)).for_each(|(own, &value)| *own = value);
+            walker.time = self.span.start;
+            let mut due = spare.pop().unwrap_or_default();
+            due.clear();
+            let marks = self.trial.marks.iter().filter(|time| self.span.contains(time));
+            due.extend(marks.map(|&time| Arrival { time, weight: 0.0 }));
+            chains.push((place, inbox.chain(neuron, self.slice)));
+            walking.push(Walking { member, neuron, due, ahead: (*walker, 0, None) });
         }
-        let (walker, mut due) = (
-            &mut self.trial.histories[self.stage.populations[member]].neurons[neuron].walker,
-            spare.pop().unwrap_or_default(),
-        );
-        walker.state.iter_mut().zip(inboxes[member].state(neuron)).for_each(|(own, &value)| *own = value);
-        walker.time = self.span.start;
-        due.clear();
-        due.extend(
-            inboxes[member].arrivals(self.parameters, neuron, self.slice).filter(|own| own.time < self.span.end),
-        );
-        due.extend(
-            self.trial.marks.iter().filter(|time| self.span.contains(time)).map(|&time| Arrival { time, weight: 0.0 }),
-        );
-        due.sort_unstable_by_key(Arrival::order);
-        let place = walking.len();
-        places[member][neuron] = Some(place as u32);
-        walking.push(Walking { member, neuron, due, ahead: (*walker, 0, None) });
-        self.walk_ahead(place);
+        // The chains take turns, so that their misses in the cache overlap.
+        while !chains.is_empty() {
+            chains.retain_mut(|(place, chain)| {
+                let Walking { neuron, due, .. } = &mut walking[*place];
+                inbox.pop(self.parameters, *neuron, chain).map(|arrival| due.push(arrival)).is_some()
+            });
+        }
+        for place in first..walking.len() {
+            let due = &mut self.scratch.walking[place].due;
+            due.sort_unstable_by_key(Arrival::order);
+            due.truncate(due.partition_point(|own| own.time < self.span.end));
+            self.walk_ahead(place);
+        }
     }
 
     /// Where a neuron gets to by `until`, from what is certain of it and on its first `count` arrivals.
@@ -244,6 +254,7 @@ impl Stepper<'_> {
                     None => self.leap(member, neuron..neuron + 1),
                 }
             }
+            self.open(member);
         }
         Ok(())
     }
