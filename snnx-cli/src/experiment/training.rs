@@ -91,7 +91,11 @@ impl SpikingTraining {
 
 pub(super) fn read_augmentation(section: &Section, family: Family) -> Checked<Augmentation> {
     let known = ["blend", "shift", "stretch", "jitter", "mask", "dropout", "flip"];
-    section.allow_unset(&known[..6 + usize::from(family == Family::Stochastic)], &["flip"], "`binary` units")?;
+    section.allow_unset(
+        &known[..known.len() - usize::from(family != Family::Stochastic)],
+        &["flip"],
+        "`binary` units",
+    )?;
     let blend = section.optional_table("blend")?.map(|table| {
         table.allow(&["share", "keep"])?;
         Ok(Blend { share: table.number_or("share", SHARE, 0.5)?, keep: table.number_or("keep", SHARE, 0.5)? })

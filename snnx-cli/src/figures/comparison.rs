@@ -32,7 +32,7 @@ pub fn variants(rows: &[&Row]) -> Option<Figure> {
     let (keys, shown) = (axes(rows), variants.get(1).map(|_| variants.concat())?);
     let (series, measure, time) =
         (series(&shown, |row| describe(row, &keys)), merit(&shown), Measure("train_seconds".into()));
-    let names = Axis::of_names("", variants.iter().map(|own| describe(own[0], &keys))).reversed();
+    let names = Axis::of_names("", variants.iter().map(|own| describe(own[0], &[]))).reversed();
     let height = Some((11.0 * variants.len() as f64).max(125.0));
     let mut by_variant = Panel::new(axis_of(&measure), names).high(height);
     let is_log = spans(variants.iter().filter_map(|own| Some(spread(own, &time)?.mean)), 10.0);

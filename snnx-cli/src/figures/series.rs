@@ -15,8 +15,8 @@ pub struct Series<'a> {
     pub style: Style,
 }
 
-/// The swept keys that differ within a variant. Of those that always change together, only the first.
-/// A winner's selected values follow from its other ones.
+/// The swept keys that differ within a variant, but for those whose values follow from another's, as a winner's
+/// selected ones do.
 pub fn axes<'a>(rows: &[&'a Row]) -> Vec<&'a str> {
     let mut axes: Vec<&str> = Vec::new();
     let count = |keys: &[&str]| {
@@ -25,8 +25,9 @@ pub fn axes<'a>(rows: &[&'a Row]) -> Vec<&'a str> {
     let is_settled =
         |key: &str| rows.iter().all(|row| row.stage == Stage::Final && row.selected.iter().any(|own| own == key));
     for key in Row::swept_keys(rows.iter().copied()).into_iter().filter(|key| !is_settled(key)) {
-        let is_twin = |other: &&str| count(&[key, other]) == count(&[key]).min(count(&[other]));
-        if count(&[key]) > count(&[]) && !axes.iter().any(is_twin) {
+        let follows = |key: &str, other: &str| count(&[key, other]) == count(&[other]);
+        if count(&[key]) > count(&[]) && !axes.iter().any(|other| follows(key, other)) {
+            axes.retain(|other| !follows(other, key));
             axes.push(key);
         }
     }
