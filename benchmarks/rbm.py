@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +20,7 @@ from sklearn.neural_network import BernoulliRBM
 from threadpoolctl import threadpool_limits
 
 HIDDEN, RATE = 500, 0.05
-Images = NDArray[np.float64]
+Images: TypeAlias = NDArray[np.float64]
 
 
 def train(folder: Path, data: str, batch: int, epochs: int, threads: int, seed: int = 1) -> Path:
