@@ -12,9 +12,11 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x4, f32x8, f32x16, f64x2};
+use ndarray::Array2;
 
 use super::bptt::ECHO_STEPS;
 use super::sensitivity::{LEAD, Sensitivity};
+use super::sparse::SparseBlock;
 use super::{Clock, LANES, Lanes, SpikeTable};
 use crate::train::Tensor;
 
@@ -42,9 +44,14 @@ pub struct SynapseBlock {
     longest: u32,
     /// All delays are the same, so one vector operation serves a whole fan.
     uniform: bool,
+    sparse: Option<SparseBlock>,
 }
 
 impl SynapseBlock {
+    pub fn new(mask: Option<&Array2<bool>>, block: usize) -> Self {
+        Self { sparse: mask.and_then(|mask| SparseBlock::new(mask, block)), ..Self::default() }
+    }
+
     /// Takes the columns of block number `block`. Lanes past the last column get no weight.
     pub fn load(&mut self, level: Level, weights: &Tensor, delays: &Tensor, block: usize, clock: &Clock) {
         let (sources, targets) = weights.dim();
@@ -67,6 +74,9 @@ impl SynapseBlock {
         });
         self.longest = longest.into_iter().max().unwrap_or(0);
         self.uniform = shortest == [self.longest; LANES];
+        if let Some(sparse) = &mut self.sparse {
+            sparse.load(|source, lane| (self.fans[source].weights[lane], self.fans[source].delays[lane]));
+        }
     }
 
     /// The longest delay, in steps.
@@ -82,6 +92,9 @@ impl SynapseBlock {
     /// Adds the arrivals of `spikes` to `drive`, which must reach to the last of them.
     pub fn deliver(&self, level: Level, spikes: &SpikeTable, drive: &mut [Lanes]) {
         assert!((spikes.last() as usize + self.longest()) < drive.len());
+        if let Some(sparse) = self.sparse.as_ref().filter(|_| !self.uniform) {
+            return sparse.deliver(spikes, drive);
+        }
         dispatch!(level, simd => if self.uniform {
             self.deliver_uniform(simd, spikes, drive)
         } else {
@@ -126,6 +139,9 @@ impl SynapseBlock {
     /// Adds to at least the first `steps` of each source's row of `echoes`. `g` must be without changes.
     pub fn echo(&self, level: Level, g: &Sensitivity, steps: usize, echoes: &mut [f32], row: usize) {
         const VECTORS: usize = ECHO_STEPS / 16;
+        if let Some(sparse) = &self.sparse {
+            return sparse.echo(level, g, steps, echoes, row);
+        }
         let length = steps.next_multiple_of(ECHO_STEPS);
         dispatch!(level, simd => for (fan, echoes) in self.fans.iter().zip(echoes.chunks_mut(row.max(1))) {
             let mut targets = [&[][..]; LANES];
@@ -149,7 +165,8 @@ impl SynapseBlock {
         });
     }
 
-    /// Adds to each source's `sums`. Where `errors` is given, sets each spike's `Σ_j w (g_j[t + d + 1] - g_j[t + d])`.
+    /// Adds to the `sums` of at least the synapses that exist.
+    /// Where `errors` is given, sets each spike's `Σ_j w (g_j[t + d + 1] - g_j[t + d])`.
     pub fn collect(
         &self,
         level: Level,
@@ -175,6 +192,8 @@ impl SynapseBlock {
     ) {
         if self.needs_transpose(g) {
             dispatch!(level, simd => self.collect_uniform::<_, ERRORS>(simd, spikes, g, sums, errors));
+        } else if let Some(sparse) = &self.sparse {
+            sparse.collect::<ERRORS>(spikes, g, sums, errors);
         } else if g.has_changes() {
             dispatch!(level, simd => self.collect_scattered::<_, ERRORS, 2>(simd, spikes, g, sums, errors));
         } else {

@@ -18,6 +18,7 @@ mod peaks;
 mod prefetch;
 mod rows;
 mod sensitivity;
+mod sparse;
 mod table;
 #[cfg(test)]
 pub(crate) mod twins;
@@ -147,7 +148,10 @@ impl GridRule {
             })
             .collect();
         let blocks = (network.projections.iter())
-            .map(|projection| vec![SynapseBlock::default(); network.populations[projection.to].size.div_ceil(LANES)])
+            .map(|projection| {
+                let count = network.populations[projection.to].size.div_ceil(LANES);
+                (0..count).map(|block| SynapseBlock::new(projection.wiring.mask.as_ref(), block)).collect()
+            })
             .collect();
         let rows =
             (0..network.projections.len()).map(|index| problem.is_inner(index).then(SynapseRows::default)).collect();
@@ -173,7 +177,7 @@ impl Rule for GridRule {
                 .enumerate()
                 .for_each(|(k, block)| block.load(*level, weights, delays, k, clock));
             if let Some(rows) = &mut rows[index] {
-                rows.load(*level, weights, delays, &quanta[projection.to], clock);
+                rows.load(*level, [weights, delays], projection.wiring.mask.as_ref(), &quanta[projection.to], clock);
             }
             spans[projection.to] =
                 blocks[index].iter().map(SynapseBlock::longest).fold(spans[projection.to], usize::max);

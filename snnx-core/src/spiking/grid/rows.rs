@@ -6,6 +6,7 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x4};
+use ndarray::Array2;
 use rayon::prelude::*;
 
 use super::Clock;
@@ -93,9 +94,17 @@ pub struct SynapseRows {
 }
 
 impl SynapseRows {
-    pub fn load(&mut self, level: Level, weights: &Tensor, delays: &Tensor, quanta: &Quanta, clock: &Clock) {
-        let (sources, targets) = weights.dim();
-        let [weights, delays] = [weights, delays].map(|tensor| tensor.as_slice().expect(LAYOUT).par_chunks(targets));
+    /// `tensors` are the weights and the delays.
+    pub fn load(
+        &mut self,
+        level: Level,
+        tensors: [&Tensor; 2],
+        mask: Option<&Array2<bool>>,
+        quanta: &Quanta,
+        clock: &Clock,
+    ) {
+        let (sources, targets) = tensors[0].dim();
+        let [weights, delays] = tensors.map(|tensor| tensor.as_slice().expect(LAYOUT).par_chunks(targets));
         let (row, width) = (row_length(targets) as u32, targets.next_multiple_of(LINE));
         self.width = width;
         self.weights.resize(sources * width, 0.0);
@@ -105,6 +114,8 @@ impl SynapseRows {
             (self.weights.par_chunks_mut(width), self.counts.par_chunks_mut(width), self.offsets.par_chunks_mut(width));
         let ranges = (own, weights, delays).into_par_iter().with_min_len(32).map(|((singles, counts, offsets), weights, delays)| {
             dispatch!(level, _ => {
+                singles[targets..].fill(0.0);
+                counts[targets..].fill(0);
                 singles.iter_mut().zip(weights).for_each(|(single, &weight)| *single = weight as f32);
                 for ((count, single), quantum) in counts.iter_mut().zip(&*singles).zip(&quanta.0) {
                     // Adding 1.5 * 2^52 rounds, and leaves the integer in the low bits; `as` would not vectorise.
@@ -121,7 +132,27 @@ impl SynapseRows {
         self.reach = longest as usize * row as usize + width;
         assert!(u32::try_from(self.reach).is_ok(), "a sheet has fewer than 2^32 entries");
         self.uniform = shortest == longest;
+        if let Some(mask) = mask.filter(|_| !self.uniform) {
+            self.thin_out(mask);
+        }
         if self.is_narrow() { self.pack::<4>(level) } else { self.pack::<2>(level) }
+    }
+
+    /// Keeps the synapses that exist, and as many of the others, which have no weight, as give all sources one width.
+    fn thin_out(&mut self, mask: &Array2<bool>) {
+        let counts =
+            Vec::from_iter(mask.outer_iter().map(|row| row.fold(0, |count, &exists| count + usize::from(exists))));
+        let (width, mut kept) = (counts.iter().copied().fold(1, usize::max).next_multiple_of(LINE), 0);
+        for (source, (row, count)) in mask.outer_iter().zip(counts).enumerate() {
+            let mut spare = width - count;
+            for (place, &exists) in (source * self.width..).zip(row.iter().chain(&[false; LINE]).take(self.width)) {
+                (self.weights[kept], self.counts[kept], self.offsets[kept]) =
+                    (self.weights[place], self.counts[place], self.offsets[place]);
+                let fills = !exists & (spare > 0);
+                (kept, spare) = (kept + usize::from(exists | fills), spare - usize::from(fills));
+            }
+        }
+        self.width = width;
     }
 
     fn is_narrow(&self) -> bool {

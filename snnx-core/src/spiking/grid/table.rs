@@ -1,5 +1,7 @@
 //! One trial's spikes from one population.
 
+use std::ops::Range;
+
 use fearless_simd::{Level, dispatch};
 
 use super::Clock;
@@ -36,6 +38,11 @@ impl SpikeTable {
     /// The first slot of each neuron, then the number of spikes.
     pub fn starts(&self) -> &[u32] {
         self.steps.starts()
+    }
+
+    #[inline(always)]
+    pub(super) fn slots(&self, neuron: u32) -> Range<usize> {
+        self.starts()[neuron as usize] as usize..self.starts()[neuron as usize + 1] as usize
     }
 
     /// By slot.

@@ -1,11 +1,13 @@
 //! Holds each vector kernel against a plain twin, at every instruction level that this processor has.
 
 use fearless_simd::Level;
+use ndarray::Array2;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rand::RngExt;
 
 use super::blocks::{Sums, SynapseBlock};
+use super::bptt::ECHO_STEPS;
 use super::cells::{Cells, Feedback, GROUP, Recent};
 use super::linear::LinearCells;
 use super::log::{History, Log};
@@ -15,7 +17,7 @@ use super::{Clock, LANES, Lanes, SpikeTable};
 use crate::model::{Catalogue, Configured, Setting};
 use crate::random::{Stream, stream};
 use crate::spiking::{Loss, Network, Population, Problem};
-use crate::train::Tensor;
+use crate::train::{Tensor, cut};
 
 const STEPS: usize = 150;
 const SPAN: usize = 2 * STEPS + 2;
@@ -37,6 +39,7 @@ struct Case {
     clock: Clock,
     weights: Tensor,
     delays: Tensor,
+    mask: Option<Array2<bool>>,
     spikes: SpikeTable,
     random: Stream,
 }
@@ -44,7 +47,11 @@ struct Case {
 impl Case {
     fn new(seed: u64, sources: usize, targets: usize, uniform: bool) -> Self {
         let mut random = stream(seed, "twins", &[]);
-        let weights = Tensor::from_shape_simple_fn((sources, targets), || random.random_range(-1.0..1.0));
+        let mut weights = Tensor::from_shape_simple_fn((sources, targets), || random.random_range(-1.0..1.0));
+        let mask = random
+            .random_bool(0.5)
+            .then(|| weights.map(|_| random.random_bool([0.0, 0.2, 0.3, 0.9][seed as usize % 4])));
+        cut(&mut weights, mask.as_ref());
         let delays = Tensor::from_shape_simple_fn((sources, targets), || {
             (if uniform { seed as usize % STEPS } else { random.random_range(0..=STEPS) }) as f64
         });
@@ -52,7 +59,7 @@ impl Case {
             (0..seed % 50).map(|_| (random.random_range(0..sources), random.random_range(0..=STEPS as u32))).collect();
         let mut spikes = SpikeTable::default();
         spikes.fill(|steps| steps.sort(sources, pairs.into_iter()));
-        Self { clock: Clock::new(STEPS as f64, 1.0), weights, delays, spikes, random }
+        Self { clock: Clock::new(STEPS as f64, 1.0), weights, delays, mask, spikes, random }
     }
 
     /// Each arrival as (slot, source, target, step).
@@ -66,7 +73,7 @@ impl Case {
     }
 
     fn block(&self, level: Level) -> SynapseBlock {
-        let mut block = SynapseBlock::default();
+        let mut block = SynapseBlock::new(self.mask.as_ref(), 0);
         block.load(level, &self.weights, &self.delays, 0, &self.clock);
         block
     }
@@ -152,10 +159,27 @@ proptest! {
             let (mut sums, mut errors) = (vec![Sums([[1.0; 2]; LANES]); sources], vec![9.0; expected_errors.len()]);
             g.transpose(level);
             case.block(level).collect(level, &case.spikes, &g, &mut sums, with_errors.then_some(&mut errors));
-            for (found, expected) in sums.iter().zip(&expected_sums) {
-                prop_assert!(found.0[..targets].as_flattened().iter().zip(expected.as_flattened()).all(|(&a, &b)| close(a, b)));
+            for ((source, target), _) in case.weights.indexed_iter().filter(|(_, weight)| **weight != 0.0) {
+                prop_assert!(sums[source].0[target].iter().zip(expected_sums[source][target]).all(|(&a, b)| close(a, b)));
             }
             prop_assert!(!with_errors || errors.iter().zip(&expected_errors).all(|(&a, &b)| close(a, b)));
+        }
+    }
+
+    #[test]
+    fn echo_matches_its_twin(seed: u64, sources in 1..12usize, targets in 1..=LANES, uniform: bool) {
+        let (mut case, row) = (Case::new(seed, sources, targets, uniform), STEPS.next_multiple_of(ECHO_STEPS));
+        let (mut g, mut expected) = (Sensitivity::default(), vec![vec![1.0; STEPS]; sources]);
+        g.resize(SPAN + ECHO_STEPS, false);
+        (0..LANES).for_each(|lane| g.row_mut(lane).fill_with(|| case.random.random_range(-1.0..1.0)));
+        for ((source, target), weight) in case.weights.indexed_iter() {
+            let later = &g.row_mut(target)[LEAD + 1 + case.delays[(source, target)] as usize..];
+            expected[source].iter_mut().zip(later).for_each(|(sum, &g)| *sum += weight * f64::from(g));
+        }
+        for level in levels() {
+            let mut echoes = vec![1.0; sources * row];
+            case.block(level).echo(level, &g, STEPS, &mut echoes, row);
+            prop_assert!(echoes.chunks(row).zip(&expected).all(|(found, expected)| found.iter().zip(expected).all(|(&a, &b)| close(a, b))));
         }
     }
 
@@ -176,7 +200,8 @@ proptest! {
         for level in levels() {
             let (mut rows, mut in_flight, mut sums) = (SynapseRows::default(), InFlight::default(), Vec::new());
             let quanta = Quanta::new(level, [&case.weights].into_iter());
-            rows.load(level, &case.weights, &case.delays, &quanta, &case.clock);
+            // The second time, nothing may be left of the first.
+            (0..2).for_each(|_| rows.load(level, [&case.weights, &case.delays], case.mask.as_ref(), &quanta, &case.clock));
             in_flight.restart(row, [&rows].into_iter());
             let mut drive = vec![0.0; expected_drive.len()];
             for (step, drive) in drive.chunks_mut(row).enumerate() {
