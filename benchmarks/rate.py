@@ -1,97 +1,15 @@
-"""Times snnx's BPTT and CHL beside snnTorch and PyTorch, on one thread and on generated data.
+"""Rate BPTT and CHL beside PyTorch."""
 
-pip install torch snntorch h5py && python benchmarks/peers.py target/release/snnx
-"""
-
-import re
-import subprocess
-import sys
-import tempfile
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import h5py
 import numpy as np
-import snntorch
 import torch
 from torch import Tensor
 
-CHANNELS, CLASSES, STEPS, TICKS, DT = 700, 20, 1000, 28, 0.25
-Step = Callable[[], None]
+from .timing import Step, peer_speed, report, snnx_speed
 
-
-def snnx_speed(folder: Path, experiment: str) -> float:
-    """Samples a second in the last epoch."""
-    (folder / "x.toml").write_text(experiment)
-    command = [sys.argv[1], "run", str(folder / "x.toml"), "--threads", "1", "--out", tempfile.mkdtemp(dir=folder)]
-    return float(
-        re.findall(r"(\d+) samples/s", subprocess.run(command, capture_output=True, text=True, check=True).stderr)[-1]
-    )
-
-
-def torch_speed(step: Step, batch: int) -> float:
-    """Samples a second in the fastest of several updates, after one to warm up."""
-    step()
-    seconds: list[float] = []
-    while len(seconds) < 2 or sum(seconds) < 1:
-        started = time.perf_counter()
-        step()
-        seconds.append(time.perf_counter() - started)
-    return batch / min(seconds)
-
-
-def write_speech(path: Path, samples: int) -> None:
-    """8,000 spikes in the first 700 ms, as in spoken digits."""
-    random = np.random.default_rng(0)
-    with h5py.File(path, "w") as file:
-        times = file.create_dataset("spikes/times", (samples,), h5py.vlen_dtype(np.float32))
-        units = file.create_dataset("spikes/units", (samples,), h5py.vlen_dtype(np.uint16))
-        for index in range(samples):
-            times[index], units[index] = random.uniform(0, 0.7, 8000), random.integers(0, CHANNELS, 8000)
-        file["labels"] = np.arange(samples) % CLASSES
-
-
-def spiking_experiment(widths: list[int], recurrent: bool, batch: int) -> str:
-    names = ["input", *(f"h{k}" for k in range(len(widths))), "output"]
-    text = f"""dataset = {{ kind = "files", train = "speech.h5" }}
-        simulation = {{ duration = {STEPS}, dt = 1 }}
-        loss = {{ kind = "cross-entropy", readout = "mean" }}
-        train = {{ rule = "bptt", epochs = 2, batch_size = {batch} }}
-        optimizer.weight.rate = 1e-9
-        population.output = {{ neuron.model = "li", synapse.model = "exponential" }}
-        """
-    for name, width in zip(names[1:], widths):
-        text += f'population.{name} = {{ size = {width}, neuron.model = "lif", synapse.model = "exponential" }}\n'
-    links = [(a, b, mean) for a, b, mean in zip(names, names[1:], [0.02, *(7 / width for width in widths)])]
-    for source, target, mean in links + [("h0", "h0", 0.0)] * recurrent:
-        text += f'projection.{source}-{target} = {{ from = "{source}", to = "{target}", weight = {{ mean = {mean}, sd = 0.01 }} }}\n'
-    return text
-
-
-def snntorch_step(widths: list[int], recurrent: bool, batch: int) -> Step:
-    """Feedforward weights act on all steps at once, and the input is binned beforehand."""
-    spikes, labels = (
-        (torch.rand(STEPS, batch, CHANNELS) < 8000 / STEPS / CHANNELS).float(),
-        torch.arange(batch) % CLASSES,
-    )
-    links = [torch.nn.Linear(a, b, bias=False) for a, b in zip([CHANNELS, *widths], [*widths, CLASSES])]
-    cell = partial(snntorch.RSynaptic, linear_features=widths[0]) if recurrent else snntorch.Synaptic
-    cells = [cell(alpha=0.82, beta=0.95, reset_mechanism="zero") for _ in widths]
-    cells.append(snntorch.Synaptic(alpha=0.82, beta=0.95, reset_mechanism="none"))
-    optimizer = torch.optim.Adam(torch.nn.ModuleList(links + cells).parameters(), 1e-9)
-
-    def step() -> None:
-        signal = spikes
-        for link, neurons in zip(links, cells):
-            neurons.reset_mem()
-            signal = torch.stack([neurons(drive)[-1 if neurons is cells[-1] else 0] for drive in link(signal)])
-        optimizer.zero_grad()
-        torch.autograd.backward(torch.nn.functional.cross_entropy(signal.mean(0), labels))
-        optimizer.step()
-
-    return step
+TICKS, DT = 28, 0.25
 
 
 def rate_experiment(folder: Path, rule: str, sizes: tuple[int, int, int], batch: int) -> str:
@@ -147,12 +65,6 @@ def pytorch_step(rule: str, sizes: tuple[int, int, int], batch: int) -> Step:
     return bptt if rule == "bptt" else chl
 
 
-def report(name: str, ours: Callable[[], float], theirs: Callable[[], float]) -> None:
-    """The round with the median ratio of three."""
-    own, other = sorted(((ours(), theirs()) for _ in range(3)), key=lambda speeds: speeds[0] / speeds[1])[1]
-    print(f"{name:44} snnx {own:8.0f}/s   peer {other:8.1f}/s   ratio {own / other:5.1f}", flush=True)
-
-
 def main(folder: Path) -> None:
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
@@ -162,15 +74,5 @@ def main(folder: Path) -> None:
             report(
                 f"rate {rule}, {sum(sizes)} units, batch {batch}",
                 ours,
-                partial(torch_speed, pytorch_step(rule, sizes, batch), batch),
+                partial(peer_speed, pytorch_step(rule, sizes, batch), batch),
             )
-    write_speech(folder / "speech.h5", 256)
-    for widths, recurrent in [([128], True), ([256, 256], False)]:
-        ours = partial(snnx_speed, folder, spiking_experiment(widths, recurrent, 64))
-        name = f"spiking bptt, {widths}{' recurrent' * recurrent}, batch 64"
-        report(name, ours, partial(torch_speed, snntorch_step(widths, recurrent, 64), 64))
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))

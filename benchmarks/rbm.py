@@ -1,12 +1,5 @@
-"""Holds snnx's restricted Boltzmann machine beside scikit-learn's: its speed, and its fit to the bundled digits.
+"""The restricted Boltzmann machine beside scikit-learn's: its speed, and its fit to the bundled digits."""
 
-pip install scikit-learn safetensors && python benchmarks/rbm.py target/release/snnx
-"""
-
-import json
-import subprocess
-import sys
-import tempfile
 import time
 from pathlib import Path
 from typing import TypeAlias
@@ -19,23 +12,22 @@ from sklearn.datasets import load_digits
 from sklearn.neural_network import BernoulliRBM
 from threadpoolctl import threadpool_limits
 
+from . import timing
+
 HIDDEN, RATE = 500, 0.05
 Images: TypeAlias = NDArray[np.float64]
 
 
 def train(folder: Path, data: str, batch: int, epochs: int, threads: int, seed: int = 1) -> Path:
     """With scikit-learn's method: one step of persistent chains, and plain gradient descent. Returns the run's folder."""
-    (folder / "x.toml").write_text(f"""seed = {seed}
+    experiment = f"""seed = {seed}
         dataset = {{ kind = "files", train = "{data}" }}
         population = {{ visible.neuron.model = "binary", hidden = {{ size = {HIDDEN}, neuron.model = "binary" }} }}
         projection.code = {{ from = "visible", to = "hidden", weight = {{ mean = 0, sd = 0.01 }} }}
         train = {{ rule = "cd", persistent = true, epochs = {epochs}, batch_size = {batch} }}
         optimizer = {{ weight = {{ kind = "sgd", rate = {RATE} }}, model = {{ kind = "sgd", rate = {RATE} }} }}
-        """)
-    out = Path(tempfile.mkdtemp(dir=folder))
-    command = [sys.argv[1], "run", str(folder / "x.toml"), "--threads", str(threads), "--out", str(out)]
-    subprocess.run(command, capture_output=True, check=True)
-    return next((out / "runs").iterdir())
+        """
+    return timing.train(folder, experiment, threads=threads)
 
 
 def write(path: Path, images: Images) -> str:
@@ -57,8 +49,7 @@ def compare_speeds(folder: Path, digits: Images) -> None:
     for threads, batch in [(threads, batch) for threads in (1, 2) for batch in (10, 64, 256)]:
         rounds = []
         for _ in range(3):
-            passes = json.loads((train(folder, data, batch, 3, threads) / "run.json").read_text())["progress"]["train"]
-            own = sum(epoch["seconds"] for epoch in passes) / 3
+            own = sum(epoch["seconds"] for epoch in timing.epochs(train(folder, data, batch, 3, threads))) / 3
             peers = [peer_seconds(images.astype(kind), batch, threads) / own for kind in (np.float64, np.float32)]
             rounds.append([len(images) / own, *peers])
         speed, double, single = np.median(rounds, axis=0)
@@ -87,7 +78,6 @@ def compare_fits(folder: Path, digits: Images) -> None:
         print(f"pseudo-likelihood, {name}: training {mean[0]:.2f} ± {spread[0]:.2f}, held out {mean[1]:.2f} ± {spread[1]:.2f}")
 
 
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        for compare in (compare_speeds, compare_fits):
-            compare(Path(scratch), load_digits().data / 16)
+def main(folder: Path) -> None:
+    for compare in (compare_speeds, compare_fits):
+        compare(folder, load_digits().data / 16)
