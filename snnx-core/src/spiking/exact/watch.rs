@@ -1,8 +1,8 @@
 //! Finds when a linear function `φ` of the state first rises through zero.
 //!
 //! Between events `φ(t) ≤ φ + φ' t + ½ K t²`, where `K` bounds `φ''` from the present rates. A step
-//! to the root of that parabola can never pass a crossing, however brief, and near one such steps
-//! converge as fast as Newton's.
+//! to the root of that parabola can never pass a crossing, however brief. Once the bounds show that
+//! a short span holds exactly one crossing, steps of fifth order find it.
 
 use super::flow::Flow;
 use crate::model::{Affine, Linear, dot};
@@ -11,6 +11,8 @@ use crate::model::{Affine, Linear, dot};
 pub const TOLERANCE: f64 = 1e-14;
 /// An unstable model's bounds are kept only until it has grown this much.
 const MAX_GROWTH: f64 = 100.0;
+/// If `φ'` changes by at most this share over Newton's step, `φ` rises through zero within that share more of it.
+const STRAIGHT: f64 = 0.375;
 
 #[derive(Clone)]
 pub struct Watch<const N: usize> {
@@ -19,7 +21,18 @@ pub struct Watch<const N: usize> {
     value: Envelope<N>,
     /// Likewise `φ''(t)`, as a function of the present rates.
     curvature: Envelope<N>,
+    /// The coefficients of `t²`, `t³` and `t⁴` in `φ(t)`, likewise.
+    taylor: [[f64; N]; 3],
     horizon: f64,
+}
+
+/// `φ` less a level, at one state.
+#[derive(Clone, Copy)]
+struct Look<const N: usize> {
+    value: f64,
+    slope: f64,
+    tolerance: f64,
+    rates: [f64; N],
 }
 
 /// An upper bound on a family of linear functions.
@@ -72,7 +85,55 @@ impl<const N: usize> Watch<N> {
             // Fast modes have died out by the time that the samples grow sparse.
             time = (time + flow.tick.max(time / 256.0)).min(duration);
         };
-        Self { function, value: Envelope::around(&values), curvature: Envelope::around(&curvatures), horizon }
+        let mut term = function.weights;
+        let taylor = [2.0, 3.0, 4.0].map(|order| {
+            term = flow.drift.pull_back(&term).map(|own| own / order);
+            term
+        });
+        Self { function, value: Envelope::around(&values), curvature: Envelope::around(&curvatures), taylor, horizon }
+    }
+
+    #[inline(always)]
+    fn look(&self, flow: &Flow<N>, state: &[f64; N], level: f64) -> Look<N> {
+        let rates = flow.drift.at(state);
+        let terms = (0..N).map(|k| (self.function.weights[k] * state[k]).abs()).sum::<f64>();
+        Look {
+            value: self.function.at(state) - level,
+            slope: dot(&self.function.weights, &rates),
+            tolerance: TOLERANCE * (terms + self.function.offset.abs()) + f64::MIN_POSITIVE,
+            rates,
+        }
+    }
+
+    /// The time and the state of the crossing, if it is certain to be the only one in a short span within `reach`.
+    #[inline(always)]
+    fn home_in(
+        &self,
+        flow: &Flow<N>,
+        start: &[f64; N],
+        mut look: Look<N>,
+        reach: f64,
+        level: f64,
+    ) -> Option<(f64, [f64; N])> {
+        let (newton, mut time) = (-look.value / look.slope, 0.0);
+        let (bend, latest) = (
+            self.curvature.at(&look.rates).max(self.curvature.at(&look.rates.map(|own| -own))),
+            (1.0 + STRAIGHT) * newton,
+        );
+        if !(look.slope > 0.0 && bend * newton <= STRAIGHT * look.slope && latest <= reach) {
+            return None;
+        }
+        for _ in 0..4 {
+            // The Taylor series, reverted.
+            let (u, [a, b, c]) = (-look.value / look.slope, self.taylor.map(|row| dot(&row, &look.rates) / look.slope));
+            time += u - a * (u * u) + (u * u * u) * (2.0 * a * a - b + u * (5.0 * a * (b - a * a) - c));
+            let state = (0.0..=latest).contains(&time).then(|| flow.advance(*start, time))?;
+            look = self.look(flow, &state, level);
+            if look.value.abs() <= look.tolerance {
+                return Some((time, state));
+            }
+        }
+        None
     }
 
     /// Whether `φ` might reach zero within a short `span`, during which arrivals add at most `more` to it.
@@ -88,10 +149,7 @@ impl<const N: usize> Watch<N> {
     pub fn advance(&self, flow: &Flow<N>, state: &mut [f64; N], span: f64, level: f64) -> Option<f64> {
         let mut left = span;
         loop {
-            let rates = flow.drift.at(state);
-            let (value, slope) = (self.function.at(state) - level, dot(&self.function.weights, &rates));
-            let terms = (0..N).map(|k| (self.function.weights[k] * state[k]).abs()).sum::<f64>();
-            let tolerance = TOLERANCE * (terms + self.function.offset.abs()) + f64::MIN_POSITIVE;
+            let look @ Look { value, slope, tolerance, rates } = self.look(flow, state, level);
             if value >= -tolerance && slope > 0.0 {
                 return Some(span - left);
             }
@@ -99,6 +157,10 @@ impl<const N: usize> Watch<N> {
             let reach = left.min(self.horizon);
             let mut step = reach;
             if reach * (slope + 0.5 * bend * reach) >= gap && self.value.at(state) >= level {
+                if let Some((time, found)) = self.home_in(flow, state, look, reach, level) {
+                    *state = found;
+                    return Some(span - left + time);
+                }
                 let safe = safe_step(gap, slope, bend);
                 // A state that has overflowed gives no step. It runs on, and the loss or the gradient shows it.
                 if safe > 0.0 {
@@ -131,5 +193,22 @@ mod tests {
             assert!((crossing(weight).unwrap() - expected).abs() < tolerance, "weight {weight}");
         }
         assert_eq!(crossing(4.0 - 1e-8), None);
+    }
+
+    /// `x = amplitude sin(t + phase)` crosses 1 again and again.
+    #[test]
+    fn an_oscillation_is_stopped_at_its_first_crossing_and_never_past_the_span() {
+        let flow = Flow::new(Affine { matrix: [[0.0, 1.0], [-1.0, 0.0]], offset: [0.0; 2] }, 50.0);
+        let watch = Watch::new(Linear::variable(0), &flow, 50.0);
+        for amplitude in [1.001f64, 1.1, 3.0, 100.0] {
+            let rising = (1.0 / amplitude).asin();
+            for share in [1e-6, 0.01, 0.05, 0.2, 0.5, 0.9] {
+                let expected = share * (std::f64::consts::PI + 2.0 * rising);
+                let start = [(rising - expected).sin(), (rising - expected).cos()].map(|own| amplitude * own);
+                let within = |span| watch.advance(&flow, &mut start.clone(), span, 1.0);
+                assert!((within(50.0).unwrap() - expected).abs() < 1e-11, "{amplitude} {share}");
+                assert_eq!(within(0.999 * expected), None);
+            }
+        }
     }
 }
