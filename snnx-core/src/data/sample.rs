@@ -107,14 +107,6 @@ impl Spikes {
         }
     }
 
-    /// Each run of spikes of one channel.
-    pub fn by_channel(&self) -> impl Iterator<Item = (usize, &[f64])> {
-        let mut rest = &self.times[..];
-        self.channels
-            .chunk_by(u32::eq)
-            .map(move |run| (run[0] as usize, rest.split_off(..run.len()).expect("each has a time")))
-    }
-
     pub fn iter(&self) -> impl Iterator<Item = (f64, u32)> + Clone {
         self.times.iter().copied().zip(self.channels.iter().copied())
     }

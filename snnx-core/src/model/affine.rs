@@ -2,6 +2,9 @@
 
 use std::array::from_fn;
 
+use fearless_simd::f64x8;
+use fearless_simd::prelude::*;
+
 #[inline(always)]
 pub fn dot<const N: usize>(a: &[f64; N], b: &[f64; N]) -> f64 {
     (1..N).fold(a[0] * b[0], |sum, k| sum + a[k] * b[k])
@@ -23,6 +26,16 @@ impl<const N: usize> Linear<N> {
     #[inline(always)]
     pub fn at(&self, x: &[f64; N]) -> f64 {
         dot(&self.weights, x) + self.offset
+    }
+
+    /// [`Self::at`] for a vector of states.
+    #[inline(always)]
+    pub fn at_each<S: Simd>(&self, x: &[f64x8<S>; N]) -> f64x8<S> {
+        let mut sum = f64x8::splat(x[0].simd, self.offset);
+        for (x, &weight) in x.iter().zip(&self.weights) {
+            sum = x.mul_add(weight, sum);
+        }
+        sum
     }
 
     /// `x -> self(map(x))`
@@ -57,6 +70,16 @@ impl<const N: usize> Affine<N> {
     #[inline(always)]
     pub fn at(&self, x: &[f64; N]) -> [f64; N] {
         from_fn(|row| dot(&self.matrix[row], x) + self.offset[row])
+    }
+
+    /// [`Self::at`] for a vector of states.
+    #[inline(always)]
+    pub fn at_each<S: Simd>(&self, x: &[f64x8<S>; N]) -> [f64x8<S>; N] {
+        let mut values = *x;
+        for (row, value) in values.iter_mut().enumerate() {
+            *value = Linear { weights: self.matrix[row], offset: self.offset[row] }.at_each(x);
+        }
+        values
     }
 
     /// `matrixᵀ p`
@@ -105,8 +128,7 @@ impl<const N: usize> Affine<N> {
     }
 
     /// Sums a [`series`](Self::series) at `time`.
-    #[inline(always)]
-    pub fn sum_series<const TERMS: usize>(series: &[Self; TERMS], time: f64) -> Self {
+    fn sum_series<const TERMS: usize>(series: &[Self; TERMS], time: f64) -> Self {
         (0..TERMS - 1).rev().fold(series[TERMS - 1], |sum, k| sum.scaled_plus(time, &series[k]))
     }
 

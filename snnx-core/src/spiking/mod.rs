@@ -1,9 +1,11 @@
 //! Spiking networks, trained by EventProp with learned delays (Mészáros, Knight and Nowotny 2025), or by BPTT.
 
+mod bits;
 pub mod exact;
 pub mod grid;
 mod loss;
 mod network;
+mod prefetch;
 mod problem;
 mod surrogate;
 mod wiring;

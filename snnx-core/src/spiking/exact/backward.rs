@@ -4,22 +4,19 @@
 //! so no arrival is stored or sorted. Paths would be too large to keep for a batch, so where a population
 //! needs them, the trial runs again.
 
-use std::ops::Range;
-
 use super::Engine;
-use super::cells::{Adjoints, Fan, Reading};
+use super::cells::{Adjoints, Reading, Volley};
+use super::fans::{Fan, Fans};
 use super::forward::{Neuron, Trial};
-use super::inbox::{LANES, Volley, part_of_row};
 use crate::Result;
 use crate::data::Batch;
 use crate::model::VOLTAGE;
-use crate::spiking::{Measure, Network, Problem, Source};
+use crate::spiking::{Measure, Problem, Source};
 use crate::train::Tensor;
 
 /// What all trials of a batch share.
 pub struct Pass<'a> {
     pub engine: &'a Engine,
-    pub parameters: &'a [Tensor],
     pub batch: &'a Batch<'a>,
     /// The activity targets' terms, by population and neuron.
     pub pushes: &'a [Vec<f64>],
@@ -27,7 +24,10 @@ pub struct Pass<'a> {
 
 /// The summed gradients of a run of trials.
 pub struct Chunk {
-    pub gradients: Vec<Tensor>,
+    /// By projection.
+    pub synapses: Vec<Vec<Fan>>,
+    /// By tensor, and empty for those of projections.
+    pub models: Vec<Tensor>,
     order: Vec<Crossing>,
     /// `dL/dt` of a stage's spikes, by population.
     errors: Vec<Vec<f64>>,
@@ -48,15 +48,17 @@ struct Rewind<'a, 'b> {
     trial: &'a Trial,
     /// By population.
     adjoints: &'a mut [Box<dyn Adjoints + 'b>],
-    gradients: &'a mut [Tensor],
-    /// By population, the neurons that take their arrivals at once.
-    widths: Vec<usize>,
+    synapses: &'a mut [Vec<Fan>],
 }
 
 impl Chunk {
-    pub fn new(parameters: &[Tensor]) -> Self {
+    pub fn new(engine: &Engine, parameters: &[Tensor]) -> Self {
+        let zeros = |(k, tensor): (usize, &Tensor)| {
+            Tensor::zeros(if k < 2 * engine.fans.len() { (0, 0) } else { tensor.dim() })
+        };
         Self {
-            gradients: parameters.iter().map(|tensor| Tensor::zeros(tensor.dim())).collect(),
+            synapses: engine.fans.iter().map(Fans::zeros).collect(),
+            models: parameters.iter().enumerate().map(zeros).collect(),
             order: Vec::new(),
             errors: Vec::new(),
         }
@@ -64,26 +66,33 @@ impl Chunk {
 
     /// `first` is the position of the first of `trials` in the batch.
     pub fn differentiate(&mut self, pass: &Pass, first: usize, trials: &[Trial]) -> Result<()> {
-        let Self { gradients, order, errors } = self;
-        gradients.iter_mut().for_each(|gradient| gradient.fill(0.0));
+        self.synapses.iter_mut().for_each(|gradients| gradients.fill(Fan::default()));
+        self.models.iter_mut().for_each(|gradient| gradient.fill(0.0));
         let mut adjoints: Vec<_> = pass.engine.cells.iter().map(|cells| cells.adjoints()).collect();
         let mut again =
             Trial { keeps_paths: pass.engine.problem.cells.iter().any(Option::is_none), ..Trial::default() };
         for (position, mut trial) in (first..).zip(trials) {
             if again.keeps_paths {
-                again.run(pass.engine, pass.parameters, pass.batch, position, &mut Vec::new())?;
+                again.run(pass.engine, pass.batch, position, &mut Vec::new())?;
                 trial = &again;
             }
-            Rewind { pass, trial, adjoints: &mut adjoints, gradients, widths: Vec::new() }.run(order, errors)?;
+            self.rewind(pass, trial, &mut adjoints)?;
         }
         Ok(())
     }
-}
 
-/// Takes one trial back, and leaves its `adjoints` at its start.
-pub fn rewind<'a>(pass: &Pass<'a>, trial: &Trial, adjoints: &mut [Box<dyn Adjoints + 'a>]) -> Result<()> {
-    let Chunk { gradients, order, errors } = &mut Chunk::new(pass.parameters);
-    Rewind { pass, trial, adjoints, gradients, widths: Vec::new() }.run(order, errors)
+    /// Takes one trial back, and leaves its `adjoints` at its start.
+    pub fn rewind<'a>(
+        &mut self,
+        pass: &Pass<'a>,
+        trial: &Trial,
+        adjoints: &mut [Box<dyn Adjoints + 'a>],
+    ) -> Result<()> {
+        Rewind { pass, trial, adjoints, synapses: &mut self.synapses }.run(&mut self.order, &mut self.errors);
+        // From the last stage on, so that a NaN is blamed on the population where it arose.
+        let populations = pass.engine.problem.stages.iter().rev().flat_map(|stage| &stage.populations);
+        populations.copied().try_for_each(|k| adjoints[k].finish(&trial.histories[k].paths, &mut self.models))
+    }
 }
 
 /// What a loss on the outputs' voltage reads off one of them.
@@ -110,15 +119,14 @@ fn reading(problem: &Problem, neuron: &Neuron, error: f64) -> Option<Reading> {
 }
 
 impl Rewind<'_, '_> {
-    fn run(&mut self, order: &mut Vec<Crossing>, by_spike: &mut Vec<Vec<f64>>) -> Result<()> {
+    fn run(&mut self, order: &mut Vec<Crossing>, by_spike: &mut Vec<Vec<f64>>) {
         let (problem, trial) = (&self.pass.engine.problem, self.trial);
         for (population, (adjoints, history)) in self.adjoints.iter_mut().zip(&trial.histories).enumerate() {
             let errors = if population == problem.network.output { &trial.measure_errors[..] } else { &[] };
             let readings =
                 history.neurons.iter().zip(errors).filter_map(|(neuron, &error)| reading(problem, neuron, error));
             adjoints.restart(&history.paths, &readings.collect::<Vec<_>>());
-            let is_blocked = adjoints.expect(self.pass.engine.level, trial.arrivals_at(&problem.network, population));
-            self.widths.push(if is_blocked { LANES } else { history.neurons.len() });
+            adjoints.expect(trial.arrivals_at(&problem.network, population));
             for (time, errors) in problem.readings.times().zip(errors.chunks(history.neurons.len())).rev() {
                 (0..)
                     .zip(errors)
@@ -148,8 +156,7 @@ impl Rewind<'_, '_> {
                 for &inner in stage.inner.iter().filter(|_| knot.is_spike) {
                     let projection = &problem.network.projections[inner];
                     if projection.from == Source::Population(population) {
-                        let targets = 0..problem.systems[projection.to].size;
-                        self.pull(inner, (neuron, &[time]), targets, time, std::slice::from_mut(&mut error));
+                        self.pull(inner, (&[time], &[neuron as u32]), Some(time), std::slice::from_mut(&mut error));
                     }
                 }
                 if index == 0 && problem.measure_of(population) == Some(Measure::FirstSpike) {
@@ -165,9 +172,6 @@ impl Rewind<'_, '_> {
             }
         }
         self.pull_from_later_stages(Source::Input, &[], &mut by_spike[trial.histories.len()]);
-        // From the last stage on, so that a NaN is blamed on the population where it arose.
-        let populations = problem.stages.iter().rev().flat_map(|stage| &stage.populations);
-        populations.copied().try_for_each(|k| self.adjoints[k].finish(&trial.histories[k].paths, self.gradients))
     }
 
     /// Makes `errors` those of a source's spikes, from all its projections but the `inner` ones.
@@ -176,38 +180,17 @@ impl Rewind<'_, '_> {
         errors.clear();
         errors.resize(spikes.times.len(), 0.0);
         for (index, projection) in problem.network.outgoing(source) {
-            let (size, width) = (problem.systems[projection.to].size, self.widths[projection.to]);
-            let is_needed = !inner.contains(&index) && (source != Source::Input || projection.learns);
-            for first in (0..size).step_by(width).filter(|_| is_needed) {
-                let mut slot = 0;
-                for (neuron, times) in spikes.by_channel() {
-                    self.pull(index, (neuron, times), first..size.min(first + width), f64::MIN, &mut errors[slot..]);
-                    slot += times.len();
-                }
+            if !inner.contains(&index) && (source != Source::Input || projection.learns) {
+                self.pull(index, (&spikes.times, &spikes.channels), None, errors);
             }
         }
     }
 
-    /// Adds the gradients from the arrivals of one neuron's spikes at some `targets`, and adds to their `errors`.
-    #[inline(always)]
-    fn pull(
-        &mut self,
-        projection: usize,
-        (neuron, times): (usize, &[f64]),
-        targets: Range<usize>,
-        settled: f64,
-        errors: &mut [f64],
-    ) {
-        let (to, tensors) = (
-            self.pass.engine.problem.network.projections[projection].to,
-            [Network::weight_tensor(projection), Network::delay_tensor(projection)],
-        );
-        let row = part_of_row(&self.pass.parameters[tensors[0]], neuron, &targets);
-        let [weight_gradients, delay_gradients] = (self.gradients.get_disjoint_mut(tensors))
-            .expect("a projection has two tensors")
-            .map(|gradient| &mut gradient.as_slice_mut().expect("tensors are in standard layout")[row.clone()]);
-        let volley = Volley::new(self.pass.parameters, projection, neuron, targets, times);
+    /// Adds the gradients from the arrivals of some spikes, and adds to their `errors`.
+    fn pull(&mut self, projection: usize, (times, sources): (&[f64], &[u32]), now: Option<f64>, errors: &mut [f64]) {
+        let (engine, gradients) = (self.pass.engine, &mut self.synapses[projection]);
+        let (to, fans) = (engine.problem.network.projections[projection].to, &engine.fans[projection]);
         self.adjoints[to]
-            .pull(&self.trial.histories[to].paths, Fan { volley, settled, weight_gradients, delay_gradients, errors });
+            .pull(&self.trial.histories[to].paths, Volley { times, sources, fans, now, gradients, errors });
     }
 }

@@ -1,9 +1,8 @@
 //! What the exact engine asks of a population's neurons.
 
-use fearless_simd::Level;
-
-use super::inbox::{Slicing, Volley};
+use super::fans::{Fan, Fans, LANES};
 use super::leap::Leaper;
+use super::slicing::Slicing;
 use crate::Result;
 use crate::model::{Jump, MAX_NEURON, MAX_VARIABLES};
 use crate::train::Tensor;
@@ -81,28 +80,33 @@ pub struct Reading {
     pub peak_cost: f64,
 }
 
-/// A volley on its way back, with what it adds to.
-pub struct Fan<'a> {
-    pub volley: Volley<'a>,
-    /// Every knot of its targets after this time has been crossed. It is no later than any of its spikes.
-    pub settled: f64,
-    pub weight_gradients: &'a mut [f64],
-    pub delay_gradients: &'a mut [f64],
+/// Some spikes on their way back through a projection, with what they add to.
+pub struct Volley<'a> {
+    pub times: &'a [f64],
+    pub sources: &'a [u32],
+    pub fans: &'a Fans,
+    /// Within a cycle, the time of its one spike. Only the targets' knots after it have been crossed.
+    pub now: Option<f64>,
+    /// In the order of `fans`.
+    pub gradients: &'a mut [Fan],
     /// By spike, `dL/dt`.
     pub errors: &'a mut [f64],
 }
 
-impl Fan<'_> {
+impl Volley<'_> {
     /// `at` gives an arrival's `dL/dw` and `dL/dt` from its target, its time and its weight.
     #[inline(always)]
     pub fn pull_each(self, mut at: impl FnMut(usize, f64, f64) -> [f64; 2]) {
-        let Volley { times, first, weights, delays } = self.volley;
-        for (time, error) in times.iter().zip(self.errors) {
-            for (place, (&weight, delay)) in weights.iter().zip(delays).enumerate() {
-                let [by_weight, by_time] = at(first + place, time + delay, weight);
-                self.weight_gradients[place] += by_weight;
-                self.delay_gradients[place] += by_time;
-                *error += by_time;
+        for block in 0..self.fans.blocks() {
+            let (fans, gradients) = (self.fans.of(block), &mut self.gradients[self.fans.place(block, 0)..]);
+            for ((time, &source), error) in self.times.iter().zip(self.sources).zip(&mut *self.errors) {
+                let (fan, gradient) = (&fans[source as usize], &mut gradients[source as usize]);
+                for (target, lane) in (block * LANES..self.fans.targets).zip(0..LANES) {
+                    let [by_weight, by_time] = at(target, time + fan.delays[lane], fan.weights[lane]);
+                    gradient.weights[lane] += by_weight;
+                    gradient.delays[lane] += by_time;
+                    *error += by_time;
+                }
             }
         }
     }
@@ -152,12 +156,10 @@ pub trait Adjoints {
     /// Takes a neuron back across its next knot. A spike has `dL/dt = error`, and adds `push` to `dL/dV`.
     fn cross(&mut self, paths: &[Path], neuron: usize, knot: &Knot, error: f64, push: f64);
 
-    /// Readies them for so many arrivals at each. Gives whether those should come a block of neurons at a time.
-    fn expect(&mut self, _level: Level, _arrivals: usize) -> bool {
-        false
-    }
+    /// Readies them for so many arrivals at each.
+    fn expect(&mut self, _arrivals: usize) {}
 
-    fn pull(&mut self, paths: &[Path], fan: Fan);
+    fn pull(&mut self, paths: &[Path], volley: Volley);
 
     /// A neuron's adjoint at the start of each leg of its path, if it keeps one, once every knot has been crossed.
     fn along(&mut self, _paths: &[Path], _neuron: usize) -> &[f64] {

@@ -32,7 +32,11 @@ impl<const N: usize> Flow<N> {
     #[inline(always)]
     fn through(&self, mut value: [f64; N], time: f64, apply: impl Fn(&Affine<N>, &[f64; N]) -> [f64; N]) -> [f64; N] {
         let mut ticks = (time * self.ticks_per_ms + 0.5) as i64;
-        let remainder = Affine::sum_series(&self.series, time - ticks as f64 * self.tick);
+        // Estrin's scheme: the next step of a walk waits for this sum.
+        let (rest, [a, b, c, d, e, f, g]) = (time - ticks as f64 * self.tick, &self.series);
+        let square = rest * rest;
+        let low = d.scaled_plus(rest, c).scaled_plus(square, &b.scaled_plus(rest, a));
+        let remainder = g.scaled_plus(square, &f.scaled_plus(rest, e)).scaled_plus(square * square, &low);
         for table in &self.digits {
             value = apply(&table[ticks as usize % 256], &value);
             ticks >>= 8;

@@ -1,12 +1,13 @@
 //! One trial forward. Outside cycles each neuron with few arrivals is simulated alone, from their sorted list.
 
 use super::cells::{Arrival, Cells, Knot, Path, Walker};
+use super::fans::LANES;
 use super::{Engine, slices};
 use crate::Result;
 use crate::data::{Batch, Spikes};
 use crate::model::{System, VOLTAGE};
 use crate::spiking::{Measure, Network, Source};
-use crate::train::{Outcome, Tensor};
+use crate::train::Outcome;
 
 #[derive(Default)]
 pub struct Trial {
@@ -73,7 +74,6 @@ impl Trial {
     pub fn run(
         &mut self,
         engine: &Engine,
-        parameters: &[Tensor],
         batch: &Batch,
         position: usize,
         arrivals: &mut Vec<Arrival>,
@@ -89,9 +89,9 @@ impl Trial {
             let first = stage.populations[0];
             let is_dense = || engine.slicings[first].pays_for(self.arrivals_at(&problem.network, first));
             if stage.inner.is_empty() && !(engine.cells[first].leaper().is_some() && is_dense()) {
-                self.run_population(engine, parameters, first, arrivals)?;
+                self.run_population(engine, first, arrivals)?;
             } else {
-                slices::run(engine, parameters, stage, self)?;
+                slices::run(engine, stage, self)?;
             }
             for &population in &stage.populations {
                 let is_lost = |neuron: &Neuron| !neuron.walker.state.iter().sum::<f64>().is_finite();
@@ -127,42 +127,27 @@ impl Trial {
     }
 
     /// Replaces `arrivals` with those that the spikes so far bring to a neuron during the trial, in order.
-    pub fn merge_arrivals(
-        &self,
-        engine: &Engine,
-        parameters: &[Tensor],
-        population: usize,
-        neuron: usize,
-        arrivals: &mut Vec<Arrival>,
-    ) {
+    pub fn merge_arrivals(&self, engine: &Engine, population: usize, neuron: usize, arrivals: &mut Vec<Arrival>) {
         arrivals.clear();
         arrivals.extend(self.marks.iter().map(|&time| Arrival { time, weight: 0.0 }));
         for (index, projection) in engine.problem.network.incoming(population) {
-            let (weights, delays) =
-                (&parameters[Network::weight_tensor(index)], &parameters[Network::delay_tensor(index)]);
-            let spikes = self.spikes_of(projection.from);
+            let (fans, spikes) = (engine.fans[index].of(neuron / LANES), self.spikes_of(projection.from));
             let arrive = |(time, source): (f64, u32)| {
-                let synapse = (source as usize, neuron);
-                Arrival { time: time + delays[synapse], weight: weights[synapse] }
+                let fan = &fans[source as usize];
+                Arrival { time: time + fan.delays[neuron % LANES], weight: fan.weights[neuron % LANES] }
             };
             arrivals.extend(spikes.iter().map(arrive).filter(|arrival| arrival.time < engine.problem.duration));
         }
         arrivals.sort_unstable_by_key(Arrival::order);
     }
 
-    fn run_population(
-        &mut self,
-        engine: &Engine,
-        parameters: &[Tensor],
-        population: usize,
-        arrivals: &mut Vec<Arrival>,
-    ) -> Result<()> {
+    fn run_population(&mut self, engine: &Engine, population: usize, arrivals: &mut Vec<Arrival>) -> Result<()> {
         let (problem, cells) = (&engine.problem, &engine.cells[population]);
         let size = problem.network.populations[population].size;
         let readings = problem.measure_of(population).map(|_| problem.readings.clone()).unwrap_or_default();
         self.measure_errors.resize(self.measure_errors.len().max(size * readings.rows.len()), 0.0);
         for neuron in 0..size {
-            self.merge_arrivals(engine, parameters, population, neuron, arrivals);
+            self.merge_arrivals(engine, population, neuron, arrivals);
             let history = &mut self.histories[population];
             let mut waiting = &arrivals[..];
             // Neurons whose traces are read do not fire.

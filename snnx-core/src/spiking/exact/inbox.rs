@@ -3,218 +3,167 @@
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, f64x8};
+use fearless_simd::{Level, dispatch, f64x4, f64x8, i32x16};
 
 use super::cells::Arrival;
-use super::leap::{Leaper, Response};
-use crate::spiking::Network;
-use crate::train::Tensor;
+use super::fans::{Fans, LANES, Lanes};
+use super::inlet::Inlet;
+use super::leap::Response;
+use super::slicing::{Quads, ROUND, Round, Slicing, quads_for};
+use crate::spiking::prefetch::prefetch;
 
-/// The neurons in a block.
-pub const LANES: usize = 8;
-/// The most of the fastest time constant that a slice spans, if neurons are to leap across it.
-pub const REACH: f64 = 0.2;
-/// The most slices times neurons.
-const MAX_SLOTS: f64 = (1 << 24) as f64;
-
-/// A trial in slices. Their length is a power of two, so that a time's slice suffers no rounding.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub struct Slicing {
-    pub length: f64,
-    pub count: usize,
-}
-
-impl Slicing {
-    /// For `neurons` whose states change at `pace`.
-    pub fn new(duration: f64, pace: f64, neurons: usize) -> Self {
-        let wanted = (REACH / pace).min(duration).log2().floor();
-        let length = wanted.max((duration * neurons.next_multiple_of(LANES) as f64 / MAX_SLOTS).log2().ceil()).exp2();
-        Self { length, count: (duration / length).ceil() as usize }
-    }
-
-    pub fn start(self, slice: usize) -> f64 {
-        slice as f64 * self.length
-    }
-
-    /// Whether so many arrivals at each neuron are better summed by slice than taken one by one.
-    pub fn pays_for(self, arrivals: usize) -> bool {
-        arrivals >= 32 + self.count / 8
-    }
-
-    /// The slices of some times, with `count` for any later one, and each time's distance to its slice's end.
-    #[inline(always)]
-    pub fn locate<S: Simd>(self, times: f64x8<S>) -> ([usize; LANES], f64x8<S>) {
-        // Adding 2^52 to a whole number leaves it in the low bits.
-        const SHIFT: f64 = (1u64 << 52) as f64;
-        let places = (times * (1.0 / self.length)).min(self.count as f64);
-        let slices = places.floor();
-        (
-            <[f64; LANES]>::from(slices + SHIFT).map(|own| own.to_bits() as u32 as usize),
-            (slices - places + 1.0) * self.length,
-        )
-    }
-}
-
-/// One source's spikes, with its synapses onto some neurons.
-pub struct Volley<'a> {
-    pub times: &'a [f64],
-    /// The first of those neurons, which is the first of a block.
-    pub first: usize,
-    pub weights: &'a [f64],
-    pub delays: &'a [f64],
-}
-
-/// Part of a tensor's row.
-pub fn part_of_row(tensor: &Tensor, row: usize, columns: &Range<usize>) -> Range<usize> {
-    row * tensor.ncols() + columns.start..row * tensor.ncols() + columns.end
-}
-
-impl<'a> Volley<'a> {
-    #[inline(always)]
-    pub fn new(
-        parameters: &'a [Tensor],
-        projection: usize,
-        source: usize,
-        targets: Range<usize>,
-        times: &'a [f64],
-    ) -> Self {
-        let [weights, delays] = [Network::weight_tensor(projection), Network::delay_tensor(projection)].map(|tensor| {
-            &parameters[tensor].as_slice().expect("tensors are in standard layout")
-                [part_of_row(&parameters[tensor], source, &targets)]
-        });
-        Self { times, first: targets.start, weights, delays }
-    }
-
-    /// Each block's number, weights and delays. Spare lanes have no weight, and arrive too late.
-    #[inline(always)]
-    pub fn blocks<S: Simd>(&self, simd: S) -> impl Iterator<Item = (usize, f64x8<S>, f64x8<S>)> {
-        let vector = move |values: &[f64], spare: f64| match values.first_chunk() {
-            Some(&whole) => f64x8::simd_from(simd, whole),
-            None => f64x8::simd_from(simd, std::array::from_fn(|lane| values.get(lane).copied().unwrap_or(spare))),
-        };
-        let parts = self.weights.chunks(LANES).zip(self.delays.chunks(LANES));
-        (self.first / LANES..)
-            .zip(parts)
-            .map(move |(block, (weights, delays))| (block, vector(weights, 0.0), vector(delays, 1e300)))
-    }
-}
+/// Up to so many arrivals are sorted by counting, for each, those before it.
+const MAX_RANKED: usize = 256;
 
 #[derive(Default)]
 pub struct Inbox {
     pub neurons: Range<usize>,
+    /// By projection; empty for those that end elsewhere.
+    pub inlets: Vec<Inlet>,
     slicing: Slicing,
     /// The variables of a neuron that leaps, or 0.
     variables: usize,
-    /// By block, slice and lane: what the arrivals add to each variable by the slice's end; the most that they add to the
-    /// threshold function; and, as bits, the number of the last one's spike, from 1.
-    slots: Vec<f64>,
-    /// By block and spike: in each lane, the number of the spike before it in its slot.
-    links: Vec<Vec<[u32; LANES]>>,
-    /// By spike: its time, projection and source.
-    spikes: Vec<(f64, u32, u32)>,
-    /// By neuron, at the present slice's start and at its end.
-    states: [Vec<f64>; 2],
+    /// By block and slice: the arrivals' [bulge](Response::bulge), and what they add to each
+    /// variable by the slice's end.
+    sums: Vec<Quads>,
+    /// By block and variable, at the present slice's start and at its end.
+    states: [Vec<Lanes>; 2],
+    waiting: Vec<Quads>,
+    unsorted: Vec<Arrival>,
+    keys: Vec<i32>,
 }
 
 impl Inbox {
+    /// For `neurons` that begin a block, and have had none of the inlets' spikes.
     pub fn restart(&mut self, slicing: Slicing, neurons: Range<usize>, start: &[f64]) {
-        let blocks = neurons.len().div_ceil(LANES);
         (self.neurons, self.slicing, self.variables) = (neurons, slicing, start.len());
-        self.slots.clear();
-        self.slots.resize(blocks * (slicing.count + 1) * LANES * (start.len() + 2), 0.0);
-        self.links.resize_with(self.links.len().max(blocks), Vec::new);
-        self.links.iter_mut().for_each(Vec::clear);
-        self.spikes.clear();
-        self.states = [(); 2].map(|()| start.repeat(blocks * LANES));
-    }
-
-    /// Each block must get the spikes in the order in which they were announced.
-    pub fn announce(&mut self, projection: usize, source: usize, time: f64) {
-        self.spikes.push((time, projection as u32, source as u32));
-    }
-
-    #[inline(always)]
-    pub fn deliver(&mut self, level: Level, leaper: Option<&dyn Leaper>, volley: &Volley) {
-        match leaper {
-            Some(leaper) => leaper.deliver(level, self, volley),
-            None => dispatch!(level, simd => self.add(simd, &Response::<0>::NONE, volley)),
+        let blocks = self.blocks().len();
+        self.sums.clear();
+        self.inlets.iter_mut().for_each(|inlet| inlet.restart(blocks));
+        for states in &mut self.states {
+            states.clear();
+            states.extend((0..blocks).flat_map(|_| start).map(|&value| [value; LANES]));
         }
     }
 
+    fn blocks(&self) -> Range<usize> {
+        self.neurons.start / LANES..self.neurons.end.div_ceil(LANES)
+    }
+
+    fn block_length(&self) -> usize {
+        if self.variables == 0 { 0 } else { (self.slicing.count + 1) * quads_for(self.variables) }
+    }
+
+    /// Takes in the spikes of an inlet that are new.
     #[inline(always)]
-    pub fn add<S: Simd, const N: usize>(&mut self, simd: S, response: &Response<N>, volley: &Volley) {
-        let (slicing, length) = (self.slicing, (self.slicing.count + 1) * LANES * (N + 2));
-        for (block, weights, delays) in volley.blocks(simd) {
-            let block = block - self.neurons.start / LANES;
-            let (slots, links, rise) =
-                (&mut self.slots[block * length..][..length], &mut self.links[block], response.steepest(weights));
-            for &time in volley.times {
-                let (slices, left) = slicing.locate(delays + time);
-                let (gains, rises) = (
-                    response.after(left).map(|gain| <[f64; LANES]>::from(gain * weights)),
-                    <[f64; LANES]>::from(rise * left),
-                );
-                let (number, mut earlier) = (links.len() as u64 + 1, [0; LANES]);
-                for lane in 0..LANES {
-                    let slot = &mut slots[(slices[lane] * LANES + lane) * (N + 2)..][..N + 2];
-                    (0..N).for_each(|k| slot[k] += gains[k][lane]);
-                    slot[N] += rises[lane];
-                    earlier[lane] = std::mem::replace(&mut slot[N + 1], f64::from_bits(number)).to_bits() as u32;
+    pub fn deliver<S: Simd, const N: usize>(&mut self, simd: S, response: &Response<N>, inlet: usize, fans: &Fans) {
+        let (slicing, length, blocks, parts) = (self.slicing, self.block_length(), self.blocks(), quads_for(N));
+        let inlet = &mut self.inlets[inlet];
+        self.waiting.resize(ROUND * parts, Quads::default());
+        let (waiting, sums, response) = (&mut self.waiting[..ROUND * parts], &mut self.sums, response.clone());
+        let (mut round, mut slices) =
+            (Round::new(blocks.len(), inlet.delivered..inlet.spikes.len()), [[0; LANES]; ROUND]);
+        while let Some(pairs) = round.next() {
+            // A block's sums are zeroed when it is reached, so that they are still in the cache.
+            sums.resize(sums.len().max((pairs[pairs.len() - 1].0 + 1) * length), Quads::default());
+            for (k, &(block, spike)) in pairs.iter().enumerate() {
+                let (time, source) = inlet.spikes[spike];
+                fans.prefetch(blocks.start + block + 1, spike);
+                let fan = &fans.of(blocks.start + block)[source as usize];
+                let weights = f64x8::load_array_ref(simd, &fan.weights);
+                let mut gains =
+                    response.after(slicing.locate(time, f64x8::load_array_ref(simd, &fan.delays), &mut slices[k]));
+                for gain in &mut gains {
+                    *gain *= weights;
                 }
-                links.push(earlier);
+                for part in (0..parts).filter(|_| N > 0) {
+                    waiting[k * parts + part].set(response.bulge(weights, slicing.length), &gains, part);
+                }
+            }
+            for (k, &(block, spike)) in pairs.iter().enumerate() {
+                inlet.stamp(simd, block, spike, &slices[k]);
+                let sums = &mut sums[block * length..][..length];
+                for (lane, &slice) in slices[k].iter().enumerate() {
+                    for part in (0..parts).filter(|_| N > 0) {
+                        let (sum, more) =
+                            (&mut sums[slice as usize * parts + part].0[lane], &waiting[k * parts + part].0[lane]);
+                        (f64x4::load_array_ref(simd, sum) + f64x4::load_array_ref(simd, more)).store_array(sum);
+                    }
+                }
             }
         }
+        sums.resize(blocks.len() * length, Quads::default());
+        inlet.delivered = inlet.spikes.len();
     }
 
-    /// The place of a slot, with neurons counted from its first.
-    #[inline(always)]
-    fn slot(&self, own: usize, slice: usize) -> usize {
-        (own / LANES * (self.slicing.count + 1) + slice) * LANES + own % LANES
+    /// Adds a neuron's arrivals within a slice's `span` to `due`, and sorts that. Slices come in order.
+    /// `fans` are by projection.
+    pub fn fetch(&mut self, level: Level, fans: &[Fans], neuron: usize, span: &Range<f64>, due: &mut Vec<Arrival>) {
+        let (block, slice) = ((neuron - self.neurons.start) / LANES, (span.start / self.slicing.length) as usize);
+        self.unsorted.clear();
+        dispatch!(level, simd => {
+            for (inlet, fans) in self.inlets.iter_mut().zip(fans).filter(|own| !own.0.spikes.is_empty()) {
+                inlet.search(simd, fans, (block, neuron), (slice, span), &mut self.unsorted);
+            }
+            self.unsorted.retain(|own| span.contains(&own.time));
+            let known = due.len();
+            due.extend_from_slice(&self.unsorted);
+            if self.unsorted.len() <= MAX_RANKED {
+                self.rank(simd, span.start, &mut due[known..]);
+            }
+        });
+        due.sort_unstable_by_key(Arrival::order);
     }
 
-    /// The last spike of a neuron's slot, counted from 1.
+    /// Puts the unsorted arrivals in order, to 2^-22 of a slice. A sort by comparisons would mispredict half of them.
     #[inline(always)]
-    pub fn chain(&self, neuron: usize, slice: usize) -> usize {
-        self.slots[(self.slot(neuron - self.neurons.start, slice) + 1) * (self.variables + 2) - 1].to_bits() as usize
+    fn rank<S: Simd>(&mut self, simd: S, start: f64, sorted: &mut [Arrival]) {
+        let scale = f64::from(1 << 22) / self.slicing.length;
+        self.keys.clear();
+        self.keys.extend(
+            (self.unsorted.iter().zip(0..)).map(|(own, k)| ((own.time - start) * scale) as i32 * MAX_RANKED as i32 + k),
+        );
+        self.keys.resize(sorted.len().next_multiple_of(16), 0);
+        for (own, arrivals) in self.keys.as_chunks().0.iter().zip(self.unsorted.chunks(16)) {
+            let (own, mut ranks) = (i32x16::load_array_ref(simd, own), i32x16::splat(simd, 0));
+            for &key in &self.keys[..sorted.len()] {
+                ranks = own.simd_gt(key).select(ranks + 1, ranks);
+            }
+            arrivals.iter().zip(ranks.to_array()).for_each(|(&arrival, rank)| sorted[rank as usize] = arrival);
+        }
     }
 
-    /// Takes the last arrival off a neuron's `chain`.
+    /// For each block: its first neuron, its sums in a slice, its state, and its next state.
     #[inline(always)]
-    pub fn pop(&self, parameters: &[Tensor], neuron: usize, chain: &mut usize) -> Option<Arrival> {
-        let (own, spike) = (neuron - self.neurons.start, chain.checked_sub(1)?);
-        *chain = self.links[own / LANES][spike][own % LANES] as usize;
-        let (time, projection, source) = self.spikes[spike];
-        let of = |tensor: usize| parameters[tensor][(source as usize, neuron)];
-        Some(Arrival {
-            time: time + of(Network::delay_tensor(projection as usize)),
-            weight: of(Network::weight_tensor(projection as usize)),
+    pub fn by_block<const N: usize>(
+        &mut self,
+        slice: usize,
+    ) -> impl Iterator<Item = (usize, &[Quads], &[Lanes; N], &mut [Lanes; N])> {
+        let (length, first, sums, [states, next]) =
+            (self.block_length(), self.neurons.start, &self.sums, &mut self.states);
+        (states.as_chunks().0.iter().zip(next.as_chunks_mut().0).enumerate()).map(move |(own, (state, next))| {
+            let (present, later) = sums[own * length + slice * quads_for(N)..].split_at(quads_for(N));
+            later[0].0.iter().step_by(2).for_each(|line| prefetch(line));
+            (first + own * LANES, present, state, next)
         })
     }
 
-    /// Lets `leap` make each neuron's next state of its state and its slot's sums.
-    #[inline(always)]
-    pub fn each<const N: usize>(
-        &mut self,
-        slice: usize,
-        neurons: Range<usize>,
-        mut leap: impl FnMut(usize, &[f64; N], &[f64]) -> [f64; N],
-    ) {
-        for neuron in neurons {
-            let own = neuron - self.neurons.start;
-            let sums = &self.slots[self.slot(own, slice) * (N + 2)..][..N + 1];
-            self.states[1].as_chunks_mut().0[own] = leap(neuron, &self.states[0].as_chunks().0[own], sums);
-        }
+    fn places_of(&self, neuron: usize) -> Range<usize> {
+        let first = (neuron - self.neurons.start) / LANES * self.variables;
+        first..first + self.variables
     }
 
-    pub fn state(&self, neuron: usize) -> &[f64] {
-        &self.states[0][(neuron - self.neurons.start) * self.variables..][..self.variables]
+    pub fn read_state(&self, neuron: usize, state: &mut [f64]) {
+        state.iter_mut().zip(&self.states[0][self.places_of(neuron)]).for_each(|(own, all)| *own = all[neuron % LANES]);
     }
 
-    pub fn next_state(&mut self, neuron: usize) -> &mut [f64] {
-        &mut self.states[1][(neuron - self.neurons.start) * self.variables..][..self.variables]
+    pub fn set_next_state(&mut self, neuron: usize, state: &[f64]) {
+        let places = self.places_of(neuron);
+        self.states[1][places].iter_mut().zip(state).for_each(|(all, own)| all[neuron % LANES] = *own);
     }
 
     /// Goes on to the next slice.
+    #[inline(always)]
     pub fn turn(&mut self) {
         self.states.swap(0, 1);
     }

@@ -1,6 +1,6 @@
-//! A linear neuron across a slice of time in which it does not fire.
+//! A linear neuron across a short time in which it does not fire.
 //!
-//! Arrivals add up, each as `w exp(A u) b` after the time `u` that is left of its slice. So their order does not matter,
+//! Arrivals add up, each as `w exp(A u) b` after the time `u` that is left. So their order does not matter,
 //! and neither the forward nor the backward pass has to sort them. That holds to rounding error, not to a step.
 
 use std::array::from_fn;
@@ -9,42 +9,52 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f64x8};
 
-use super::inbox::{Inbox, Slicing, Volley};
+use super::cells::Arrival;
+use super::fans::{Fans, LANES};
+use super::flow::Flow;
+use super::inbox::Inbox;
+use super::slicing::{Slicing, to_vectors};
 use super::watch::Watch;
-use crate::model::{Affine, Linear, dot};
+use crate::model::{Affine, dot};
+use crate::spiking::bits::set_bits;
 
-/// Around the middle of a slice, the first term that is missing is below 3e-17.
-const TERMS: usize = 10;
+/// Within a slice of the middle, the first term that is missing is below 1e-17.
+const TERMS: usize = 12;
+/// Fewer arrivals are taken faster one by one.
+const MIN_STRIDE: usize = 3;
 
-/// What an arrival of weight 1 does within a slice.
+/// What an arrival does within the length of two slices.
 #[derive(Clone)]
 pub struct Response<const N: usize> {
-    middle: f64,
-    /// By variable, the coefficients of `1, u - middle, ...`.
+    /// By variable, the coefficients of the powers of the time since then, in slices and less 1.
     series: [[f64; TERMS]; N],
-    /// The least and the greatest mean slope of the threshold function since then.
-    slopes: [f64; 2],
+    /// For the weights 1 and -1, how far the threshold function's slope falls at once, and at most in each ms after.
+    falls: [[f64; 2]; 2],
 }
 
 impl<const N: usize> Response<N> {
-    pub const NONE: Self = Self { middle: 0.0, series: [[0.0; TERMS]; N], slopes: [0.0; 2] };
+    pub const NONE: Self = Self { series: [[0.0; TERMS]; N], falls: [[0.0; 2]; 2] };
 
+    /// The states that arrivals of weight 1 leave after `1 + offset` slices.
     #[inline(always)]
-    pub fn after<S: Simd>(&self, time: f64x8<S>) -> [f64x8<S>; N] {
-        let (offset, mut states) = (time - self.middle, [time; N]);
+    pub fn after<S: Simd>(&self, offset: f64x8<S>) -> [f64x8<S>; N] {
+        let (square, mut states) = (offset * offset, [offset; N]);
         for (state, series) in states.iter_mut().zip(&self.series) {
-            *state = f64x8::splat(time.simd, series[TERMS - 1]);
-            for term in (0..TERMS - 1).rev() {
-                *state = state.mul_add(offset, series[term]);
+            // Odd and even terms apart, so that each waits for half as many.
+            let mut sums = [f64x8::splat(offset.simd, series[TERMS - 2]), f64x8::splat(offset.simd, series[TERMS - 1])];
+            for term in (0..TERMS - 2).rev() {
+                sums[term % 2] = sums[term % 2].mul_add(square, series[term]);
             }
+            *state = sums[1].mul_add(offset, sums[0]);
         }
         states
     }
 
-    /// The most that arrivals can raise the threshold function by in each ms.
+    /// The most that arrivals within a `span` make the threshold function bulge above its chord.
     #[inline(always)]
-    pub fn steepest<S: Simd>(&self, weights: f64x8<S>) -> f64x8<S> {
-        (weights * self.slopes[0]).max(weights * self.slopes[1])
+    pub fn bulge<S: Simd>(&self, weights: f64x8<S>, span: f64) -> f64x8<S> {
+        let [positive, negative] = self.falls.map(|[kink, bend]| span / 4.0 * (kink + bend * span / 2.0));
+        (weights * positive).max(weights * -negative)
     }
 }
 
@@ -61,23 +71,79 @@ pub struct Leap<const N: usize> {
 pub trait Leaper {
     fn variables(&self) -> usize;
 
-    fn deliver(&self, level: Level, inbox: &mut Inbox, volley: &Volley);
+    fn deliver(&self, level: Level, inbox: &mut Inbox, inlet: usize, fans: &Fans);
 
-    /// Gives `neurons` their next states, and adds those to `near` that may fire in the slice, whose states are void.
-    fn leap(&self, level: Level, inbox: &mut Inbox, slice: usize, neurons: Range<usize>, near: &mut Vec<usize>);
+    /// Goes through `slices` until some neurons are `near`, since they may fire, and returns the slice where it stopped.
+    /// The others have their states at its end.
+    fn leap(&self, level: Level, inbox: &mut Inbox, slices: Range<usize>, near: &mut Vec<usize>) -> usize;
 }
 
 impl<const N: usize> Leap<N> {
     pub fn new(slicing: Slicing, drift: Affine<N>, arrival: [f64; N], threshold: Option<Watch<N>>) -> Self {
-        let (free, middle) = (Affine { offset: [0.0; N], ..drift }, slicing.length / 2.0);
-        let terms = free.series::<TERMS>().map(|term| term.at(&free.propagator(middle).at(&arrival)));
-        // An arrival does not move the threshold function at once. The margin is for what lies between the samples.
-        let Linear { weights, .. } = threshold.as_ref().map_or(Linear::variable(0), |own| own.function);
-        let times = (0..=16).map(|sample| slicing.length * f64::from(sample).max(1e-3) / 16.0);
-        let slopes = times.map(|time| 1.01 * dot(&weights, &free.propagator(time).at(&arrival)) / time);
-        let slopes = slopes.fold([0.0; 2], |[least, most], slope| [slope.min(least), slope.max(most)]);
-        let response = Response { middle, series: from_fn(|k| terms.map(|term| term[k])), slopes };
+        let scaled = Affine { offset: [0.0; N], ..drift }.scaled_plus(slicing.length, &Affine::ZERO);
+        let terms = scaled.series::<TERMS>().map(|term| term.at(&scaled.propagator(1.0).at(&arrival)));
+        // An arrival moves the threshold function's slope, and never its value.
+        let falls = [1.0, -1.0].map(|weight| {
+            let rates = drift.matrix.map(|row| weight * dot(&row, &arrival));
+            threshold
+                .as_ref()
+                .map_or([0.0; 2], |own| [-dot(&own.function.weights, &rates).min(0.0), own.concavity(&rates)])
+        });
+        let response = Response { series: from_fn(|k| terms.map(|term| term[k])), falls };
         Self { slicing, response, drift, across: drift.propagator(slicing.length), threshold }
+    }
+
+    /// See [`Watch::may_rise`].
+    #[inline(always)]
+    fn may_fire<S: Simd>(&self, ends: [&[f64x8<S>; N]; 2], span: f64, bulge: f64x8<S>) -> u64 {
+        let Some(threshold) = &self.threshold else { return 0 };
+        threshold.may_rise(ends, &self.drift.at_each(ends[0]), span, bulge)
+    }
+
+    /// From the `state` at time `from`, that after up to a vector of sorted `arrivals`, if it is certain not to fire.
+    #[inline(always)]
+    pub fn stride<S: Simd>(
+        &self,
+        simd: S,
+        flow: &Flow<N>,
+        state: &[f64; N],
+        from: f64,
+        arrivals: &[Arrival],
+    ) -> Option<[f64; N]> {
+        let to = arrivals.last()?.time;
+        if arrivals.len() < MIN_STRIDE || to - from > 2.0 * self.slicing.length {
+            return None;
+        }
+        let own = |lane: usize| arrivals.get(lane).copied().unwrap_or(Arrival { time: to, weight: 0.0 });
+        let [times, weights] = [from_fn(|lane| own(lane).time), from_fn::<_, LANES, _>(|lane| own(lane).weight)];
+        let (times, weights) = (f64x8::load_array(simd, times), f64x8::load_array(simd, weights));
+        let gains = self.response.after(self.slicing.offset(-(times - to)));
+        let (mut ends, mut next) = ([gains; 2], flow.advance(*state, to - from));
+        for k in 0..N {
+            next[k] += (gains[k] * weights).reduce_sum();
+            (ends[0][k], ends[1][k]) = (f64x8::splat(simd, state[k]), f64x8::splat(simd, next[k]));
+        }
+        let bulge = f64x8::splat(simd, self.response.bulge(weights, to - from).reduce_sum());
+        (self.may_fire(ends.each_ref(), to - from, bulge) == 0).then_some(next)
+    }
+
+    #[inline(always)]
+    fn leap_slice<S: Simd>(&self, simd: S, inbox: &mut Inbox, slice: usize, near: &mut Vec<usize>) {
+        let end = inbox.neurons.end;
+        for (first, sums, state, next) in inbox.by_block::<N>(slice) {
+            let (bulge, gains) = to_vectors::<S, N>(simd, sums);
+            let mut states = gains;
+            for k in 0..N {
+                states[k] = f64x8::load_array_ref(simd, &state[k]);
+            }
+            let mut carried = self.across.at_each(&states);
+            for k in 0..N {
+                carried[k] += gains[k];
+                carried[k].store_array(&mut next[k]);
+            }
+            let lanes = self.may_fire([&states, &carried], self.slicing.length, bulge);
+            set_bits(lanes & ((1 << LANES.min(end - first)) - 1)).for_each(|lane| near.push(first + lane));
+        }
     }
 }
 
@@ -86,17 +152,19 @@ impl<const N: usize> Leaper for Leap<N> {
         N
     }
 
-    fn deliver(&self, level: Level, inbox: &mut Inbox, volley: &Volley) {
-        dispatch!(level, simd => inbox.add(simd, &self.response, volley));
+    fn deliver(&self, level: Level, inbox: &mut Inbox, inlet: usize, fans: &Fans) {
+        dispatch!(level, simd => inbox.deliver(simd, &self.response, inlet, fans));
     }
 
-    fn leap(&self, level: Level, inbox: &mut Inbox, slice: usize, neurons: Range<usize>, near: &mut Vec<usize>) {
-        dispatch!(level, _ => inbox.each(slice, neurons, #[inline(always)] |neuron, state, sums| {
-            if self.threshold.as_ref().is_some_and(|own| own.may_rise(&self.drift, state, self.slicing.length, sums[N])) {
-                near.push(neuron);
+    fn leap(&self, level: Level, inbox: &mut Inbox, slices: Range<usize>, near: &mut Vec<usize>) -> usize {
+        let mut slice = slices.start;
+        dispatch!(level, simd => loop {
+            self.leap_slice(simd, inbox, slice, near);
+            if !near.is_empty() || slice + 1 >= slices.end {
+                break slice;
             }
-            let carried = self.across.at(state);
-            from_fn(|k| carried[k] + sums[k])
-        }));
+            inbox.turn();
+            slice += 1;
+        })
     }
 }

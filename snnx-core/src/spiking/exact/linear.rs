@@ -2,17 +2,21 @@
 
 use std::array::from_fn;
 
+use fearless_simd::{Level, Simd, dispatch};
+
 use super::anchors::Anchors;
 use super::cells::{Adjoints, Arrival, Cells, Knot, Path, Peak, Walker};
+use super::fans::LANES;
 use super::flow::Flow;
-use super::inbox::{REACH, Slicing};
 use super::leap::{Leap, Leaper};
+use super::slicing::{REACH, Slicing};
 use super::watch::Watch;
 use crate::model::{Cell, Jump, Linear, MAX_STATE, SpikeRule, VOLTAGE, dot};
 use crate::spiking::{Measure, Problem};
 
 pub struct LinearCells<const M: usize, const N: usize> {
     pub size: usize,
+    pub level: Level,
     start: [f64; MAX_STATE],
     pub arrival: [f64; N],
     /// Free, then held.
@@ -58,6 +62,7 @@ impl<const M: usize, const N: usize> LinearCells<M, N> {
         let refractory = cell.firing.map_or(0.0, |firing| firing.refractory);
         Self {
             size: problem.network.populations[population].size,
+            level: Level::new(),
             start: cell.start,
             arrival,
             arrival_rates: flows.each_ref().map(|flow| flow.drift.matrix.map(|row| dot(&row, &arrival))),
@@ -69,6 +74,41 @@ impl<const M: usize, const N: usize> LinearCells<M, N> {
             is_read: measure.is_some_and(|measure| measure != Measure::FirstSpike),
             duration,
         }
+    }
+
+    #[inline(always)]
+    fn walk_with<S: Simd>(
+        &self,
+        simd: S,
+        walker: &mut Walker,
+        arrivals: &[Arrival],
+        until: f64,
+    ) -> (usize, Option<Knot>) {
+        let mut state: [f64; N] = resized(&walker.state);
+        // Before `careful` it takes them one by one.
+        let (mut taken, mut careful) = (0, 0);
+        let knot = loop {
+            if let (Some(leap), None, true) = (&self.leap, walker.release, taken == careful) {
+                careful = arrivals.len().min(taken + LANES);
+                if let Some(next) = leap.stride(simd, &self.flows[0], &state, walker.time, &arrivals[taken..careful]) {
+                    (state, walker.time, taken) = (next, arrivals[careful - 1].time, careful);
+                    continue;
+                }
+            }
+            let arrival = arrivals.get(taken);
+            let to = arrival.map_or(until, |arrival| arrival.time);
+            if to > walker.time
+                && let Some(knot) = self.coast(&mut state, walker, to)
+            {
+                break Some(knot);
+            }
+            let Some(arrival) = arrival else { break None };
+            state = from_fn(|k| if k < M { state[k] } else { state[k] + arrival.weight * self.arrival[k] });
+            walker.peak.note(arrival);
+            taken += 1;
+        };
+        walker.state[..N].copy_from_slice(&state);
+        (taken, knot)
     }
 
     /// Moves on to `to` with no arrival on the way, or to the first knot before it.
@@ -154,23 +194,7 @@ impl<const M: usize, const N: usize> Cells for LinearCells<M, N> {
         if !self.is_read && walker.release.is_some_and(|release| release >= self.duration) {
             return (arrivals.len(), None);
         }
-        let mut state: [f64; N] = resized(&walker.state);
-        let mut taken = 0;
-        let knot = loop {
-            let arrival = arrivals.get(taken);
-            let to = arrival.map_or(until, |arrival| arrival.time);
-            if to > walker.time
-                && let Some(knot) = self.coast(&mut state, walker, to)
-            {
-                break Some(knot);
-            }
-            let Some(arrival) = arrival else { break None };
-            state = from_fn(|k| if k < M { state[k] } else { state[k] + arrival.weight * self.arrival[k] });
-            walker.peak.note(arrival);
-            taken += 1;
-        };
-        walker.state[..N].copy_from_slice(&state);
-        (taken, knot)
+        dispatch!(self.level, simd => self.walk_with(simd, walker, arrivals, until))
     }
 
     fn slice(&mut self, slicing: Slicing) {

@@ -3,14 +3,17 @@
 mod anchors;
 mod backward;
 mod cells;
+mod fans;
 mod flow;
 mod forward;
 mod general;
 mod inbox;
+mod inlet;
 mod leap;
 mod linear;
 pub mod probe;
 mod slices;
+mod slicing;
 mod watch;
 
 use fearless_simd::Level;
@@ -18,11 +21,12 @@ use ndarray::Array3;
 use rayon::prelude::*;
 
 use self::cells::Cells;
+use self::fans::Fans;
 use self::forward::Trial;
 use self::general::GeneralCells;
-use self::inbox::Slicing;
 use self::linear::LinearCells;
-use super::{Problem, SpikeBudget, Stage};
+use self::slicing::Slicing;
+use super::{Network, Problem, SpikeBudget, Stage};
 use crate::Result;
 use crate::data::Batch;
 use crate::model::for_shape;
@@ -39,6 +43,8 @@ const BUDGET: SpikeBudget = SpikeBudget { per_batch: 1 << 24, per_trial: 1 << 19
 struct Engine {
     problem: Problem,
     cells: Vec<Box<dyn Cells>>,
+    /// By projection.
+    fans: Vec<Fans>,
     /// By population, that of its stage.
     slicings: Vec<Slicing>,
     level: Level,
@@ -63,6 +69,7 @@ impl ExactEventProp {
             .collect();
         Self {
             engine: Engine {
+                fans: vec![Fans::default(); problem.network.projections.len()],
                 slicings: vec![Slicing::default(); problem.systems.len()],
                 level: Level::new(),
                 problem,
@@ -73,11 +80,11 @@ impl ExactEventProp {
         }
     }
 
-    fn forward(&mut self, parameters: &[Tensor], batch: &Batch) -> Result<Report> {
+    fn forward(&mut self, batch: &Batch) -> Result<Report> {
         let engine = &self.engine;
         self.trials.resize_with(batch.size(), Trial::default);
         let outcomes = (self.trials.par_iter_mut().enumerate())
-            .map_init(Vec::new, |arrivals, (position, trial)| trial.run(engine, parameters, batch, position, arrivals))
+            .map_init(Vec::new, |arrivals, (position, trial)| trial.run(engine, batch, position, arrivals))
             .collect::<Result<_>>()?;
         let mut activity = engine.problem.no_activity();
         for trial in &self.trials {
@@ -99,13 +106,17 @@ impl ExactEventProp {
         let push = |(population, activity)| engine.problem.activity_push(population, activity, samples);
         let pushes: Vec<_> = report.activity.iter().enumerate().map(push).collect();
         let length = samples.div_ceil(MAX_CHUNKS).max(MIN_CHUNK);
-        self.chunks.resize_with(samples.div_ceil(length), || backward::Chunk::new(parameters));
-        let pass = backward::Pass { engine, parameters, batch, pushes: &pushes };
+        self.chunks.resize_with(samples.div_ceil(length), || backward::Chunk::new(engine, parameters));
+        let pass = backward::Pass { engine, batch, pushes: &pushes };
         (self.chunks.par_iter_mut().zip(self.trials.par_chunks(length)).enumerate())
             .try_for_each(|(index, (chunk, trials))| chunk.differentiate(&pass, index * length, trials))?;
-        for (tensor, gradient) in gradients.iter_mut().enumerate() {
+        let (synapses, models) = gradients.split_at_mut(2 * engine.fans.len());
+        for (projection, (fans, gradients)) in engine.fans.iter().zip(synapses.as_chunks_mut().0).enumerate() {
+            fans.sum(self.chunks.iter().map(|chunk| &chunk.synapses[projection][..]), gradients.each_mut());
+        }
+        for (tensor, gradient) in (synapses.len()..).zip(models) {
             gradient.fill(0.0);
-            self.chunks.iter().for_each(|chunk| *gradient += &chunk.gradients[tensor]);
+            self.chunks.iter().for_each(|chunk| *gradient += &chunk.models[tensor]);
         }
         Ok(())
     }
@@ -113,7 +124,11 @@ impl ExactEventProp {
 
 impl Rule for ExactEventProp {
     fn load(&mut self, parameters: &[Tensor]) -> Result<()> {
-        let Engine { problem, cells, slicings, .. } = &mut self.engine;
+        let Engine { problem, cells, fans, slicings, .. } = &mut self.engine;
+        for (index, (fans, projection)) in fans.iter_mut().zip(&problem.network.projections).enumerate() {
+            let [weights, delays] = [Network::weight_tensor(index), Network::delay_tensor(index)];
+            fans.load(&parameters[weights], &parameters[delays], projection.wiring.mask.as_ref());
+        }
         cells.iter_mut().try_for_each(|cells| cells.load(parameters))?;
         for Stage { populations, .. } in &problem.stages {
             let pace = populations.iter().map(|&own| cells[own].pace()).fold(0.0, f64::max);
@@ -128,7 +143,7 @@ impl Rule for ExactEventProp {
     }
 
     fn run(&mut self, parameters: &[Tensor], batch: &Batch, gradients: Option<&mut [Tensor]>) -> Result<Report> {
-        let report = self.forward(parameters, batch)?;
+        let report = self.forward(batch)?;
         gradients.map_or(Ok(()), |gradients| self.backward(parameters, batch, &report, gradients))?;
         Ok(report)
     }

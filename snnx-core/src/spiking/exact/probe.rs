@@ -46,7 +46,7 @@ pub(super) fn replay(
     let (cells, system) = (&engine.cells[population], &engine.problem.systems[population]);
     let follow = |neuron: usize| {
         let (mut walker, mut arrivals, mut knots) = (cells.start(neuron), Vec::new(), 0);
-        trial.merge_arrivals(&engine, parameters, population, neuron, &mut arrivals);
+        trial.merge_arrivals(&engine, population, neuron, &mut arrivals);
         let mut waiting = &arrivals[..];
         let state_at = |&time: &f64| loop {
             let (taken, knot) =
@@ -70,10 +70,14 @@ pub fn examine(problem: &Problem, parameters: &[Tensor], batch: &Batch, times: &
     let (parameters, output) = (&problem.network.spread(parameters), problem.network.output);
     let engine = &engine(problem.clone().without_aids(), parameters, super::BUDGET.per_batch / EXAMINED_SPIKES)?;
     let mut trial = Trial { keeps_paths: true, marks: times.into(), ..Trial::default() };
-    trial.run(engine, parameters, batch, 0, &mut Vec::new())?;
+    trial.run(engine, batch, 0, &mut Vec::new())?;
     let pushes = &Vec::from_iter(problem.systems.iter().map(|system| vec![0.0; system.size]));
     let mut adjoints = Vec::from_iter(engine.cells.iter().map(|cells| cells.adjoints()));
-    backward::rewind(&backward::Pass { engine, parameters, batch, pushes }, &trial, &mut adjoints)?;
+    backward::Chunk::new(engine, parameters).rewind(
+        &backward::Pass { engine, batch, pushes },
+        &trial,
+        &mut adjoints,
+    )?;
 
     let (paths, total) = (&trial.histories[output].paths, problem.systems[output].total);
     let course = |(neuron, Path { legs, states }): (usize, &Path)| Course {

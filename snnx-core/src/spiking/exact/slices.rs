@@ -7,12 +7,16 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
+use fearless_simd::dispatch;
+
 use super::Engine;
 use super::cells::{Arrival, Knot, Walker};
+use super::fans::LANES;
 use super::forward::Trial;
-use super::inbox::{Inbox, LANES, Volley};
+use super::inbox::Inbox;
+use super::inlet::Inlet;
+use super::leap::Response;
 use crate::spiking::{Source, Stage};
-use crate::train::Tensor;
 use crate::{Error, Result};
 
 /// Bounds the memory of a cycle's arrivals.
@@ -34,19 +38,18 @@ struct Walking {
 struct Scratch {
     /// By member, like the next.
     inboxes: Vec<Inbox>,
-    /// By neuron, its place among those that walk.
-    places: Vec<Vec<Option<u32>>>,
+    /// By neuron.
+    walks: Vec<Vec<bool>>,
     walking: Vec<Walking>,
+    /// For each of them, the bits of the time of its knot ahead, which sort as times do, or else the greatest number.
+    knot_times: Vec<u64>,
     spare: Vec<Vec<Arrival>>,
     /// Those that are about to walk.
     near: Vec<usize>,
-    /// For each of them that has arrivals left to fetch, its place and its chain.
-    chains: Vec<(usize, usize)>,
 }
 
 struct Stepper<'a> {
     engine: &'a Engine,
-    parameters: &'a [Tensor],
     stage: &'a Stage,
     trial: &'a mut Trial,
     scratch: &'a mut Scratch,
@@ -54,13 +57,14 @@ struct Stepper<'a> {
     span: Range<f64>,
 }
 
-pub fn run(engine: &Engine, parameters: &[Tensor], stage: &Stage, trial: &mut Trial) -> Result<()> {
+pub fn run(engine: &Engine, stage: &Stage, trial: &mut Trial) -> Result<()> {
     thread_local!(static SCRATCH: RefCell<Scratch> = RefCell::default());
     SCRATCH.with_borrow_mut(|scratch| {
         let members = scratch.inboxes.len().max(stage.populations.len());
         scratch.inboxes.resize_with(members, Inbox::default);
-        scratch.places.resize_with(members, Vec::new);
-        let mut stepper = Stepper { engine, parameters, stage, trial, scratch, slice: 0, span: 0.0..0.0 };
+        scratch.walks.resize_with(members, Vec::new);
+        let mut stepper = Stepper { engine, stage, trial, scratch, slice: 0, span: 0.0..0.0 };
+        (0..stage.populations.len()).for_each(|member| stepper.list_spikes(member));
         match stage.inner.is_empty() {
             // Independent neurons go a block at a time, whose inbox stays in the cache.
             true => (0..stepper.size(0)).step_by(LANES).try_for_each(|first| stepper.run(first..first + LANES)),
@@ -86,16 +90,13 @@ impl Stepper<'_> {
         let (slicing, mut held) = (engine.slicings[stage.populations[0]], Vec::<(usize, usize)>::new());
         self.scratch.walking.clear();
         self.scratch.near.clear();
-        for slice in 0..slicing.count {
-            (self.slice, self.span) =
-                (slice, slicing.start(slice)..slicing.start(slice + 1).min(engine.problem.duration));
-            for (member, &population) in stage.populations.iter().enumerate() {
-                let all = self.scratch.inboxes[member].neurons.clone();
+        self.slice = 0;
+        while self.slice < slicing.count {
+            for member in 0..stage.populations.len() {
                 self.scratch.near.extend(held.extract_if(.., |own| own.0 == member).map(|own| own.1));
-                match engine.cells[population].leaper().filter(|_| slice + 1 < slicing.count) {
-                    Some(_) => self.leap(member, all),
-                    None => self.scratch.near.extend(all),
-                }
+                // Only a lone population can go on without the others.
+                self.leap(member, if stage.populations.len() == 1 { slicing.count - 1 } else { self.slice + 1 });
+                self.span = slicing.start(self.slice)..slicing.start(self.slice + 1).min(engine.problem.duration);
                 self.open(member);
             }
             while let Some((first, knot)) = self.earliest_knot() {
@@ -105,126 +106,112 @@ impl Stepper<'_> {
                     self.send(first, knot.time)?;
                 }
             }
-            while let Some(last) = self.scratch.walking.len().checked_sub(1) {
-                self.keep(last)?;
-                let Walking { member, neuron, due, ahead: (walker, ..) } = self.scratch.walking.swap_remove(last);
-                self.scratch.inboxes[member]
-                    .next_state(neuron)
-                    .iter_mut()
-                    .zip(walker.state)
-                    .for_each(|(own, value)| *own = value);
-                self.scratch.places[member][neuron] = None;
-                self.scratch.spare.push(due);
+            for place in 0..self.scratch.walking.len() {
+                self.keep(place)?;
+                let Walking { member, neuron, ref mut due, ahead: (ref walker, ..) } = self.scratch.walking[place];
+                self.scratch.inboxes[member].set_next_state(neuron, &walker.state);
+                self.scratch.walks[member][neuron] = false;
+                self.scratch.spare.push(std::mem::take(due));
                 held.extend(walker.release.map(|_| (member, neuron)));
             }
+            self.scratch.walking.clear();
             self.scratch.inboxes[..stage.populations.len()].iter_mut().for_each(Inbox::turn);
+            self.slice += 1;
         }
         Ok(())
     }
 
-    /// With the spikes of earlier stages.
-    fn fill_inbox(&mut self, member: usize, neurons: Range<usize>) {
-        let (engine, population, size) = (self.engine, self.stage.populations[member], self.size(member));
-        let (cells, inbox) = (&engine.cells[population], &mut self.scratch.inboxes[member]);
-        let variables = cells.leaper().map_or(0, |leaper| leaper.variables());
-        inbox.restart(engine.slicings[population], neurons.clone(), &cells.start(0).state[..variables]);
-        self.scratch.places[member].resize(size, None);
-        self.scratch.places[member][neurons.clone()].fill(None);
-        let outer =
-            || engine.problem.network.incoming(population).filter(|(index, _)| !self.stage.inner.contains(index));
-        for (index, projection) in outer() {
-            self.trial
-                .spikes_of(projection.from)
-                .iter()
-                .for_each(|(time, source)| inbox.announce(index, source as usize, time));
-        }
-        for first in neurons.clone().step_by(LANES) {
-            for (index, projection) in outer() {
-                for (source, times) in self.trial.spikes_of(projection.from).by_channel() {
-                    let volley =
-                        Volley::new(self.parameters, index, source, first..neurons.end.min(first + LANES), times);
-                    inbox.deliver(engine.level, cells.leaper(), &volley);
-                }
+    /// Gives a member's inlets the spikes of earlier stages.
+    fn list_spikes(&mut self, member: usize) {
+        let (projections, inlets) =
+            (&self.engine.problem.network.projections, &mut self.scratch.inboxes[member].inlets);
+        inlets.resize_with(projections.len(), Inlet::default);
+        for (Inlet { spikes, .. }, projection) in inlets.iter_mut().zip(projections) {
+            spikes.clear();
+            if projection.to == self.stage.populations[member] {
+                spikes.extend(self.trial.spikes_of(projection.from).iter());
+                spikes.sort_unstable_by_key(|spike| spike.0.abs().to_bits());
             }
         }
     }
 
-    /// Notes those of `neurons` as near that cannot leap.
-    fn leap(&mut self, member: usize, neurons: Range<usize>) {
-        let Scratch { inboxes, near, .. } = self.scratch;
-        match self.engine.cells[self.stage.populations[member]].leaper() {
-            Some(leaper) => leaper.leap(self.engine.level, &mut inboxes[member], self.slice, neurons, near),
-            None => near.extend(neurons),
+    fn fill_inbox(&mut self, member: usize, neurons: Range<usize>) {
+        let (engine, population, size) = (self.engine, self.stage.populations[member], self.size(member));
+        let cells = &engine.cells[population];
+        let start = &cells.start(0).state[..cells.leaper().map_or(0, |leaper| leaper.variables())];
+        self.scratch.inboxes[member].restart(engine.slicings[population], neurons.clone(), start);
+        self.scratch.walks[member].resize(size, false);
+        self.scratch.walks[member][neurons].fill(false);
+        engine.problem.network.incoming(population).for_each(|(projection, _)| self.deliver(member, projection));
+    }
+
+    fn deliver(&mut self, member: usize, projection: usize) {
+        let (Engine { cells, fans, level, .. }, inbox) = (self.engine, &mut self.scratch.inboxes[member]);
+        match cells[self.stage.populations[member]].leaper() {
+            Some(leaper) => leaper.deliver(*level, inbox, projection, &fans[projection]),
+            None => dispatch!(*level, simd => inbox.deliver(simd, &Response::<0>::NONE, projection, &fans[projection])),
+        }
+    }
+
+    /// Goes on to the first slice before `end` that some neurons cannot leap across, and notes those as near.
+    /// All walk through the last slice, which leaves them at the trial's end.
+    fn leap(&mut self, member: usize, end: usize) {
+        let (Scratch { inboxes, near, .. }, population) = (&mut *self.scratch, self.stage.populations[member]);
+        match self.engine.cells[population].leaper().filter(|_| self.slice + 1 < self.engine.slicings[population].count)
+        {
+            Some(leaper) => self.slice = leaper.leap(self.engine.level, &mut inboxes[member], self.slice..end, near),
+            None => near.extend(inboxes[member].neurons.clone()),
         }
     }
 
     /// Lets the near neurons walk from the slice's start, unless they do already.
-    #[inline(always)]
     fn open(&mut self, member: usize) {
-        let Scratch { inboxes, places, walking, spare, near, chains } = &mut *self.scratch;
-        let (inbox, first) = (&inboxes[member], walking.len());
-        for neuron in near.drain(..) {
-            let place = walking.len();
-            if *places[member][neuron].get_or_insert(place as u32) != place as u32 {
-                continue;
-            }
+        let Scratch { inboxes, walks, walking, knot_times, spare, near } = &mut *self.scratch;
+        let (inbox, first) = (&mut inboxes[member], walking.len());
+        for neuron in near.drain(..).filter(|&neuron| !std::mem::replace(&mut walks[member][neuron], true)) {
             let walker = &mut self.trial.histories[self.stage.populations[member]].neurons[neuron].walker;
-            walker.state.iter_mut().zip(inbox.state(neuron)).for_each(|(own, &value)| *own = value);
+            inbox.read_state(neuron, &mut walker.state);
             walker.time = self.span.start;
             let mut due = spare.pop().unwrap_or_default();
             due.clear();
             let marks = self.trial.marks.iter().filter(|time| self.span.contains(time));
             due.extend(marks.map(|&time| Arrival { time, weight: 0.0 }));
-            chains.push((place, inbox.chain(neuron, self.slice)));
+            inbox.fetch(self.engine.level, &self.engine.fans, neuron, &self.span, &mut due);
             walking.push(Walking { member, neuron, due, ahead: (*walker, 0, None) });
         }
-        // The chains take turns, so that their misses in the cache overlap.
-        while !chains.is_empty() {
-            chains.retain_mut(|(place, chain)| {
-                let Walking { neuron, due, .. } = &mut walking[*place];
-                inbox.pop(self.parameters, *neuron, chain).map(|arrival| due.push(arrival)).is_some()
-            });
-        }
-        for place in first..walking.len() {
-            let due = &mut self.scratch.walking[place].due;
-            due.sort_unstable_by_key(Arrival::order);
-            due.truncate(due.partition_point(|own| own.time < self.span.end));
-            self.walk_ahead(place);
-        }
+        knot_times.resize(walking.len(), u64::MAX);
+        (first..walking.len()).for_each(|place| self.walk_ahead(place));
     }
 
-    /// Where a neuron gets to by `until`, from what is certain of it and on its first `count` arrivals.
-    fn walk(&mut self, place: usize, count: usize, until: f64) -> (Walker, usize, Option<Knot>) {
-        let Walking { member, neuron, ref due, .. } = self.scratch.walking[place];
-        let (population, histories) = (self.stage.populations[member], &mut self.trial.histories);
-        let mut walker = histories[population].neurons[neuron].walker;
-        let (taken, knot) = self.engine.cells[population].walk(
-            &mut walker,
-            &due[..count],
-            until,
-            histories[population].paths.get_mut(neuron),
-        );
-        (walker, taken, knot)
+    /// Walks ahead to `until`, from what is certain of a neuron and on its first `count` arrivals.
+    fn walk(&mut self, place: usize, count: usize, until: f64) {
+        let Walking { member, neuron, due, ahead: (walker, taken, knot) } = &mut self.scratch.walking[place];
+        let population = self.stage.populations[*member];
+        let history = &mut self.trial.histories[population];
+        *walker = history.neurons[*neuron].walker;
+        (*taken, *knot) =
+            self.engine.cells[population].walk(walker, &due[..count], until, history.paths.get_mut(*neuron));
+        self.scratch.knot_times[place] = knot.as_ref().map_or(u64::MAX, |knot| knot.time.abs().to_bits());
     }
 
     fn walk_ahead(&mut self, place: usize) {
-        self.scratch.walking[place].ahead = self.walk(place, self.scratch.walking[place].due.len(), self.span.end);
+        self.walk(place, self.scratch.walking[place].due.len(), self.span.end);
     }
 
     fn keep(&mut self, place: usize) -> Result<()> {
-        let Walking { member, neuron, ref mut due, ahead: (walker, taken, knot) } = self.scratch.walking[place];
+        let Walking { member, neuron, ref mut due, ahead: (ref walker, taken, ref knot) } = self.scratch.walking[place];
         let population = self.stage.populations[member];
-        self.trial.histories[population].neurons[neuron].walker = walker;
+        let history = &mut self.trial.histories[population];
+        history.neurons[neuron].walker = *walker;
         due.drain(..taken);
-        knot.map_or(Ok(()), |knot| {
-            self.trial.histories[population].record(&self.engine.problem.systems[population], neuron, knot)
-        })
+        knot.map_or(Ok(()), |knot| history.record(&self.engine.problem.systems[population], neuron, knot))
     }
 
     fn earliest_knot(&self) -> Option<(usize, Knot)> {
-        let knots =
-            self.scratch.walking.iter().enumerate().filter_map(|(place, own)| Some((place, own.ahead.2.as_ref()?)));
-        knots.min_by(|a, b| a.1.time.total_cmp(&b.1.time)).map(|(place, knot)| (place, *knot))
+        let times = &self.scratch.knot_times[..self.scratch.walking.len()];
+        let earliest = times.iter().copied().min()?;
+        let place = times.iter().position(|&time| time == earliest)?;
+        Some((place, self.scratch.walking[place].ahead.2?))
     }
 
     /// Delivers a spike within the stage.
@@ -241,19 +228,22 @@ impl Stepper<'_> {
                     limit: fired - 1,
                 });
             }
-            let times = [now];
-            let volley = Volley::new(self.parameters, index, source, 0..self.size(member), &times);
-            self.scratch.inboxes[member].announce(index, source, now);
-            self.scratch.inboxes[member].deliver(engine.level, engine.cells[projection.to].leaper(), &volley);
-            let end = self.span.end;
-            for (neuron, delay) in volley.delays.iter().enumerate().filter(|(_, delay)| now + **delay < end) {
-                match self.scratch.places[member][neuron] {
-                    Some(place) => {
-                        self.receive(place as usize, Arrival { time: now + delay, weight: volley.weights[neuron] }, now)
-                    }
-                    None => self.leap(member, neuron..neuron + 1),
+            self.scratch.inboxes[member].inlets[index].spikes.push((now, source as u32));
+            self.deliver(member, index);
+            if now + engine.fans[index].delays[0] >= self.span.end {
+                continue;
+            }
+            for place in 0..self.scratch.walking.len() {
+                let Walking { neuron, member: own, .. } = self.scratch.walking[place];
+                let Some(fan) = (own == member).then(|| &engine.fans[index].of(neuron / LANES)[source]) else {
+                    continue;
+                };
+                let arrival = Arrival { time: now + fan.delays[neuron % LANES], weight: fan.weights[neuron % LANES] };
+                if arrival.time < self.span.end {
+                    self.receive(place, arrival, now);
                 }
             }
+            self.leap(member, self.slice + 1);
             self.open(member);
         }
         Ok(())
@@ -268,8 +258,8 @@ impl Stepper<'_> {
         }
         // All before `now` is certain, so it need never be walked again.
         let past = due.partition_point(|due| due.time < now);
-        if let caught_up @ (_, _, None) = self.walk(place, past, now) {
-            self.scratch.walking[place].ahead = caught_up;
+        self.walk(place, past, now);
+        if self.scratch.walking[place].ahead.2.is_none() {
             self.keep(place).expect("there is no knot to refuse");
         }
         self.walk_ahead(place);

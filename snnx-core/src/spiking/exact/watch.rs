@@ -4,8 +4,11 @@
 //! to the root of that parabola can never pass a crossing, however brief. Once the bounds show that
 //! a short span holds exactly one crossing, steps of fifth order find it.
 
+use fearless_simd::f64x8;
+use fearless_simd::prelude::*;
+
 use super::flow::Flow;
-use crate::model::{Affine, Linear, dot};
+use crate::model::{Linear, dot};
 
 /// How near to zero `φ` must come, relative to the size of its terms.
 pub const TOLERANCE: f64 = 1e-14;
@@ -116,16 +119,15 @@ impl<const N: usize> Watch<N> {
         level: f64,
     ) -> Option<(f64, [f64; N])> {
         let (newton, mut time) = (-look.value / look.slope, 0.0);
-        let (bend, latest) = (
-            self.curvature.at(&look.rates).max(self.curvature.at(&look.rates.map(|own| -own))),
-            (1.0 + STRAIGHT) * newton,
-        );
+        let (bend, latest) =
+            (self.curvature.at(&look.rates).max(self.concavity(&look.rates)), (1.0 + STRAIGHT) * newton);
         if !(look.slope > 0.0 && bend * newton <= STRAIGHT * look.slope && latest <= reach) {
             return None;
         }
         for _ in 0..4 {
             // The Taylor series, reverted.
-            let (u, [a, b, c]) = (-look.value / look.slope, self.taylor.map(|row| dot(&row, &look.rates) / look.slope));
+            let per_slope = 1.0 / look.slope;
+            let (u, [a, b, c]) = (-look.value * per_slope, self.taylor.map(|row| dot(&row, &look.rates) * per_slope));
             time += u - a * (u * u) + (u * u * u) * (2.0 * a * a - b + u * (5.0 * a * (b - a * a) - c));
             let state = (0.0..=latest).contains(&time).then(|| flow.advance(*start, time))?;
             look = self.look(flow, &state, level);
@@ -136,12 +138,30 @@ impl<const N: usize> Watch<N> {
         None
     }
 
-    /// Whether `φ` might reach zero within a short `span`, during which arrivals add at most `more` to it.
+    /// The most that `φ` bends downwards from these rates on.
     #[inline(always)]
-    pub fn may_rise(&self, drift: &Affine<N>, state: &[f64; N], span: f64, more: f64) -> bool {
-        let rates = drift.at(state);
-        let rise = span * (dot(&self.function.weights, &rates) + 0.5 * span * self.curvature.at(&rates).max(0.0));
-        self.function.at(state) + rise.max(0.0) + more >= -1e-9 * self.function.offset.abs()
+    pub fn concavity(&self, rates: &[f64; N]) -> f64 {
+        self.curvature.at(&rates.map(|own| -own)).max(0.0)
+    }
+
+    /// A bit for each way between two states on which `φ` might reach zero. It leaves from the first at `rates`.
+    /// Over a short `span`, `φ` bulges above its chord by at most `concavity span² / 8`, and by `more` for the arrivals.
+    #[inline(always)]
+    pub fn may_rise<S: Simd>(
+        &self,
+        ends: [&[f64x8<S>; N]; 2],
+        rates: &[f64x8<S>; N],
+        span: f64,
+        more: f64x8<S>,
+    ) -> u64 {
+        let (Envelope { least, greatest, .. }, mut bend) = (&self.curvature, f64x8::splat(more.simd, 0.0));
+        for k in 0..N {
+            bend -= (rates[k] * least[k]).min(rates[k] * greatest[k]);
+        }
+        let higher = self.function.at_each(ends[0]).max(self.function.at_each(ends[1]));
+        (higher + bend.max(0.0).mul_add(span * span / 8.0, more))
+            .simd_ge(-1e-9 * self.function.offset.abs())
+            .to_bitmask()
     }
 
     /// Advances `state` by `span`, or only to where `φ` rises through `level`; then returns the time to there.
@@ -179,6 +199,7 @@ impl<const N: usize> Watch<N> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::Affine;
 
     /// With tau_mem = 2 tau = 10 and I(0) = w, V = w (u - u²) for u = exp(-t/10), which peaks at w/4.
     fn crossing(weight: f64) -> Option<f64> {

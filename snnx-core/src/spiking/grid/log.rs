@@ -1,9 +1,9 @@
 //! What the backward pass needs to know of the forward pass: events, and no traces.
 
 use super::groups::Groups;
-use super::prefetch::prefetch;
 use super::{LANES, SpikeTable};
 use crate::model::Jump;
+use crate::spiking::prefetch::prefetch;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EventKind {

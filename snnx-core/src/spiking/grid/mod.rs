@@ -15,7 +15,6 @@ mod linear;
 mod lockstep;
 mod log;
 mod peaks;
-mod prefetch;
 mod rows;
 mod sensitivity;
 mod sparse;

@@ -10,7 +10,7 @@ use ndarray::Array2;
 use rayon::prelude::*;
 
 use super::Clock;
-use super::prefetch::prefetch;
+use crate::spiking::prefetch::prefetch;
 use crate::train::Tensor;
 
 /// The 32-bit values in a cache line. Each source has a whole number of lines.

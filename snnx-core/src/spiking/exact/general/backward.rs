@@ -7,7 +7,7 @@
 //! State, adjoint and integral are expanded together. The state starts afresh from the path at each step,
 //! since going back it is unstable.
 
-use super::super::cells::{Adjoints, Fan, Knot, Path, Reading};
+use super::super::cells::{Adjoints, Knot, Path, Reading, Volley};
 use super::GeneralCells;
 use super::series::{Series, Space};
 use crate::Result;
@@ -181,9 +181,9 @@ impl Adjoints for Cursors<'_> {
         }
     }
 
-    fn pull(&mut self, paths: &[Path], fan: Fan) {
+    fn pull(&mut self, paths: &[Path], volley: Volley) {
         let (total, numbers) = self.layout();
-        fan.pull_each(|target, arrival, weight| {
+        volley.pull_each(|target, arrival, weight| {
             let (path, mut gain) = (&paths[target], 0.0);
             // A peak that an arrival makes moves with it.
             let (peak, peak_cost) = self.by_neuron[target].peak;

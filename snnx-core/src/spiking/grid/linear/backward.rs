@@ -14,9 +14,9 @@ use super::{LinearCells, Stepper};
 use crate::model::{Affine, Jump, MAX_STATE, VOLTAGE, dot};
 use crate::spiking::grid::cells::{BlockAdjoint, Cursor, Feedback};
 use crate::spiking::grid::log::{Event, EventKind};
-use crate::spiking::grid::prefetch::prefetch;
 use crate::spiking::grid::sensitivity::{LEAD, Sensitivity};
 use crate::spiking::grid::{LANES, Lanes, Step};
+use crate::spiking::prefetch::prefetch;
 
 /// What becomes of an adjoint over up to `LEAD` steps without an event.
 #[repr(align(64))]

@@ -11,6 +11,7 @@ use fearless_simd::prelude::*;
 use super::vectors::{leading, load, overlay, store};
 use super::{LinearCells, Stepper};
 use crate::model::{Jump, VOLTAGE};
+use crate::spiking::bits::list_bits;
 use crate::spiking::grid::cells::{BlockState, GROUP, Recent};
 use crate::spiking::grid::log::{Event, EventKind, Log};
 use crate::spiking::grid::{LANES, Lanes};
@@ -27,32 +28,9 @@ fn room<const M: usize>(recent: &mut Recent, count: usize) -> (&mut [Values<M>],
     let padded = count.next_multiple_of(8);
     recent.values.resize(count * 2 * M, [0.0; LANES]);
     recent.marks.resize(2 * padded, 0);
-    recent.marked.resize(padded * LANES + 4, 0);
     let (marks, releases) = recent.marks.split_at_mut(padded);
     marks[padded - 8..].fill(0);
     (&mut recent.values.as_chunks_mut().0.as_chunks_mut().0[..count], &mut marks[..count], &mut releases[..count])
-}
-
-/// Lists the set bits of `marks`, mostly without a branch that depends on their number.
-#[inline(always)]
-fn list_marked<'a>(marks: &[u8], marked: &'a mut [u32]) -> &'a [u32] {
-    let mut count = 0;
-    for (first, &word) in (0..).step_by(64).zip(marks.as_chunks().0) {
-        let mut bits = u64::from_le_bytes(word);
-        let mut place = count;
-        count += bits.count_ones() as usize;
-        loop {
-            for slot in &mut marked[place..place + 4] {
-                *slot = first + bits.trailing_zeros();
-                bits &= bits.wrapping_sub(1);
-            }
-            place += 4;
-            if bits == 0 {
-                break;
-            }
-        }
-    }
-    &marked[..count]
 }
 
 impl<const M: usize, const N: usize> LinearCells<M, N> {
@@ -129,7 +107,7 @@ impl<const M: usize, const N: usize> LinearCells<M, N> {
     fn log_marked<const HOLD: bool>(&self, recent: &mut Recent, log: &mut Log, locate: impl Fn(usize) -> (u32, usize)) {
         let values: &[Values<M>] = recent.values.as_chunks().0.as_chunks().0;
         let (marks, releases) = recent.marks.split_at(recent.marks.len() / 2);
-        for &bit in list_marked(marks, &mut recent.marked) {
+        for &bit in list_bits(marks.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)), &mut recent.marked) {
             let (index, lane) = (bit as usize / LANES, bit as usize % LANES);
             let (step, block) = locate(index);
             if block * LANES + lane >= self.size {
