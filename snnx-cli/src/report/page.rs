@@ -57,6 +57,6 @@ pub fn render(
     Ok(minijinja::Environment::new().render_named_str(
         "report.html",
         include_str!("../../templates/report.html"),
-        context,
+        minijinja::value::Serde(context),
     )?)
 }
