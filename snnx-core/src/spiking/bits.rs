@@ -9,20 +9,20 @@ pub fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
     })
 }
 
-/// Lists those of many words in `room`, mostly without a branch that depends on their number.
+/// Lists those of many words in `room`, with no branch that depends on their number unless a word has more than `USUAL`.
 #[inline(always)]
-pub fn list_bits(words: impl ExactSizeIterator<Item = u64>, room: &mut Vec<u32>) -> &[u32] {
-    room.resize(room.len().max(64 * words.len() + 4), 0);
-    let mut count = 0;
+pub fn list_bits<const USUAL: usize>(words: impl ExactSizeIterator<Item = u64>, room: &mut Vec<usize>) -> &[usize] {
+    room.resize(room.len().max(64 * words.len() + USUAL), 0);
+    let (room, mut count) = (&mut room[..], 0);
     for (first, mut bits) in (0..).step_by(64).zip(words) {
         let mut place = count;
         count += bits.count_ones() as usize;
         loop {
-            for slot in &mut room[place..place + 4] {
-                *slot = first + bits.trailing_zeros();
+            for slot in &mut room[place..place + USUAL] {
+                *slot = first + bits.trailing_zeros() as usize;
                 bits &= bits.wrapping_sub(1);
             }
-            place += 4;
+            place += USUAL;
             if bits == 0 {
                 break;
             }

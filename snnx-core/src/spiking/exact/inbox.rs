@@ -1,5 +1,6 @@
 //! Arrivals by neuron and slice of time: their sum, for a neuron that leaps, and their list, for one that walks.
 
+use std::array::from_fn;
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
@@ -9,7 +10,7 @@ use super::cells::Arrival;
 use super::fans::{Fans, LANES, Lanes};
 use super::inlet::Inlet;
 use super::leap::Response;
-use super::slicing::{Quads, ROUND, Round, Slicing, quads_for};
+use super::slicing::{Column, Quads, ROUND, Round, Slicing, quads_for};
 use crate::spiking::prefetch::prefetch;
 
 /// Up to so many arrivals are sorted by counting, for each, those before it.
@@ -28,7 +29,7 @@ pub struct Inbox {
     sums: Vec<Quads>,
     /// By block and variable, at the present slice's start and at its end.
     states: [Vec<Lanes>; 2],
-    waiting: Vec<Quads>,
+    columns: Vec<Column>,
     unsorted: Vec<Arrival>,
     keys: Vec<i32>,
 }
@@ -46,7 +47,7 @@ impl Inbox {
         }
     }
 
-    fn blocks(&self) -> Range<usize> {
+    pub fn blocks(&self) -> Range<usize> {
         self.neurons.start / LANES..self.neurons.end.div_ceil(LANES)
     }
 
@@ -58,9 +59,11 @@ impl Inbox {
     #[inline(always)]
     pub fn deliver<S: Simd, const N: usize>(&mut self, simd: S, response: &Response<N>, inlet: usize, fans: &Fans) {
         let (slicing, length, blocks, parts) = (self.slicing, self.block_length(), self.blocks(), quads_for(N));
-        let inlet = &mut self.inlets[inlet];
-        self.waiting.resize(ROUND * parts, Quads::default());
-        let (waiting, sums, response) = (&mut self.waiting[..ROUND * parts], &mut self.sums, response.clone());
+        let (inlet, bulge) = (&mut self.inlets[inlet], response.bulge(slicing.length));
+        self.columns.resize(self.columns.len().max(N + 2), Column::default());
+        let (sums, [offsets, weights, gains @ ..]) = (&mut self.sums, &mut self.columns[..N + 2]) else {
+            unreachable!()
+        };
         let (mut round, mut slices) =
             (Round::new(blocks.len(), inlet.delivered..inlet.spikes.len()), [[0; LANES]; ROUND]);
         while let Some(pairs) = round.next() {
@@ -70,24 +73,28 @@ impl Inbox {
                 let (time, source) = inlet.spikes[spike];
                 fans.prefetch(blocks.start + block + 1, spike);
                 let fan = &fans.of(blocks.start + block)[source as usize];
-                let weights = f64x8::load_array_ref(simd, &fan.weights);
-                let mut gains =
-                    response.after(slicing.locate(time, f64x8::load_array_ref(simd, &fan.delays), &mut slices[k]));
-                for gain in &mut gains {
-                    *gain *= weights;
-                }
-                for part in (0..parts).filter(|_| N > 0) {
-                    waiting[k * parts + part].set(response.bulge(weights, slicing.length), &gains, part);
-                }
+                slicing
+                    .locate(time, f64x8::load_array_ref(simd, &fan.delays), &mut slices[k])
+                    .store_array(&mut offsets.0[k]);
+                weights.0[k] = fan.weights;
             }
+            response.after_each(simd, &offsets.0[..pairs.len()], gains);
+            for (k, own) in weights.0[..pairs.len()].iter_mut().enumerate() {
+                let weights = f64x8::load_array_ref(simd, own);
+                for gains in &mut *gains {
+                    (f64x8::load_array_ref(simd, &gains.0[k]) * weights).store_array(&mut gains.0[k]);
+                }
+                bulge(weights).store_array(own);
+            }
+            let bulges = &weights.0;
             for (k, &(block, spike)) in pairs.iter().enumerate() {
                 inlet.stamp(simd, block, spike, &slices[k]);
-                let sums = &mut sums[block * length..][..length];
+                let (sums, gains) = (&mut sums[block * length..][..length], from_fn::<_, N, _>(|own| &gains[own].0[k]));
                 for (lane, &slice) in slices[k].iter().enumerate() {
                     for part in (0..parts).filter(|_| N > 0) {
-                        let (sum, more) =
-                            (&mut sums[slice as usize * parts + part].0[lane], &waiting[k * parts + part].0[lane]);
-                        (f64x4::load_array_ref(simd, sum) + f64x4::load_array_ref(simd, more)).store_array(sum);
+                        let sum = &mut sums[slice as usize * parts + part].0[lane];
+                        let more = f64x4::load_array(simd, Quads::part(&bulges[k], gains, part, lane));
+                        (f64x4::load_array_ref(simd, sum) + more).store_array(sum);
                     }
                 }
             }
@@ -127,25 +134,20 @@ impl Inbox {
         for (own, arrivals) in self.keys.as_chunks().0.iter().zip(self.unsorted.chunks(16)) {
             let (own, mut ranks) = (i32x16::load_array_ref(simd, own), i32x16::splat(simd, 0));
             for &key in &self.keys[..sorted.len()] {
-                ranks = own.simd_gt(key).select(ranks + 1, ranks);
+                ranks -= own.simd_gt(key).to_vector();
             }
             arrivals.iter().zip(ranks.to_array()).for_each(|(&arrival, rank)| sorted[rank as usize] = arrival);
         }
     }
 
-    /// For each block: its first neuron, its sums in a slice, its state, and its next state.
+    /// A block's sums in a slice, its state, and its next state.
     #[inline(always)]
-    pub fn by_block<const N: usize>(
-        &mut self,
-        slice: usize,
-    ) -> impl Iterator<Item = (usize, &[Quads], &[Lanes; N], &mut [Lanes; N])> {
-        let (length, first, sums, [states, next]) =
-            (self.block_length(), self.neurons.start, &self.sums, &mut self.states);
-        (states.as_chunks().0.iter().zip(next.as_chunks_mut().0).enumerate()).map(move |(own, (state, next))| {
-            let (present, later) = sums[own * length + slice * quads_for(N)..].split_at(quads_for(N));
-            later[0].0.iter().step_by(2).for_each(|line| prefetch(line));
-            (first + own * LANES, present, state, next)
-        })
+    pub fn block<const N: usize>(&mut self, block: usize, slice: usize) -> (&[Quads], &[Lanes; N], &mut [Lanes; N]) {
+        let (own, [states, next]) = (block - self.neurons.start / LANES, &mut self.states);
+        let (present, later) =
+            self.sums[(own * (self.slicing.count + 1) + slice) * quads_for(N)..].split_at(quads_for(N));
+        later[0].0.iter().step_by(2).for_each(|line| prefetch(line));
+        (present, &states.as_chunks().0[own], &mut next.as_chunks_mut().0[own])
     }
 
     fn places_of(&self, neuron: usize) -> Range<usize> {

@@ -23,8 +23,8 @@ struct Tile([[u8; TILE]; LANES]);
 struct Stamps {
     /// By lane and spike.
     full: Vec<Tile>,
-    /// Those since the last full tile, by spike and lane.
-    recent: [[u8; LANES]; TILE],
+    /// The slices since the last full tile, by spike and lane.
+    recent: [[u32; LANES]; TILE],
 }
 
 #[derive(Default)]
@@ -36,7 +36,7 @@ pub struct Inlet {
     by_block: Vec<Stamps>,
     /// Those whose spikes could arrive in the slice that was last searched.
     tiles: Range<usize>,
-    candidates: Vec<u32>,
+    candidates: Vec<usize>,
 }
 
 impl Inlet {
@@ -52,13 +52,13 @@ impl Inlet {
     #[inline(always)]
     pub fn stamp<S: Simd>(&mut self, simd: S, block: usize, spike: usize, slices: &[u32; LANES]) {
         let Stamps { full, recent } = &mut self.by_block[block];
-        recent[spike % TILE] = from_fn(|lane| slices[lane] as u8);
+        recent[spike % TILE] = *slices;
         if spike % TILE < TILE - 1 {
             return;
         }
         let mut vectors = [u8x64::splat(simd, 0); LANES];
-        for (vector, stamps) in vectors.iter_mut().zip(recent.as_flattened().as_chunks().0) {
-            *vector = u8x64::load_array_ref(simd, stamps);
+        for (vector, stamps) in vectors.iter_mut().zip(recent.as_flattened().as_chunks::<TILE>().0) {
+            *vector = u8x64::load_array(simd, from_fn(|k| stamps[k] as u8));
         }
         for _ in 0..LANES.ilog2() {
             let before = vectors;
@@ -88,7 +88,7 @@ impl Inlet {
             tiles.start += 1;
         }
         let (Stamps { full, recent }, lane) = (&by_block[block], neuron % LANES);
-        let last = if tiles.end > full.len() { from_fn(|spike| recent[spike][lane]) } else { [0; TILE] };
+        let last = if tiles.end > full.len() { from_fn(|spike| recent[spike][lane] as u8) } else { [0; TILE] };
         let matches = tiles.clone().map(
             #[inline(always)]
             |tile| {
@@ -97,7 +97,7 @@ impl Inlet {
             },
         );
         let (spikes, fans) = (&spikes[tiles.start * TILE..], fans.of(neuron / LANES));
-        for &(time, source) in list_bits(matches, candidates).iter().filter_map(|&own| spikes.get(own as usize)) {
+        for &(time, source) in list_bits::<2>(matches, candidates).iter().filter_map(|&own| spikes.get(own)) {
             let fan = &fans[source as usize];
             found.push(Arrival { time: time + fan.delays[lane], weight: fan.weights[lane] });
         }

@@ -10,10 +10,10 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f64x8};
 
 use super::cells::Arrival;
-use super::fans::{Fans, LANES};
+use super::fans::{Fans, LANES, Lanes};
 use super::flow::Flow;
 use super::inbox::Inbox;
-use super::slicing::{Slicing, to_vectors};
+use super::slicing::{Column, Slicing, to_vectors};
 use super::watch::Watch;
 use crate::model::{Affine, dot};
 use crate::spiking::bits::set_bits;
@@ -35,26 +35,33 @@ pub struct Response<const N: usize> {
 impl<const N: usize> Response<N> {
     pub const NONE: Self = Self { series: [[0.0; TERMS]; N], falls: [[0.0; 2]; 2] };
 
-    /// The states that arrivals of weight 1 leave after `1 + offset` slices.
+    /// A variable of the states that arrivals of weight 1 leave after `1 + offset` slices.
     #[inline(always)]
-    pub fn after<S: Simd>(&self, offset: f64x8<S>) -> [f64x8<S>; N] {
-        let (square, mut states) = (offset * offset, [offset; N]);
-        for (state, series) in states.iter_mut().zip(&self.series) {
-            // Odd and even terms apart, so that each waits for half as many.
-            let mut sums = [f64x8::splat(offset.simd, series[TERMS - 2]), f64x8::splat(offset.simd, series[TERMS - 1])];
-            for term in (0..TERMS - 2).rev() {
-                sums[term % 2] = sums[term % 2].mul_add(square, series[term]);
-            }
-            *state = sums[1].mul_add(offset, sums[0]);
+    fn after<S: Simd>(series: &[f64; TERMS], offset: f64x8<S>) -> f64x8<S> {
+        // Odd and even terms apart, so that each waits for half as many.
+        let mut sums = [f64x8::splat(offset.simd, series[TERMS - 2]), f64x8::splat(offset.simd, series[TERMS - 1])];
+        for term in (0..TERMS - 2).rev() {
+            sums[term % 2] = sums[term % 2].mul_add(offset * offset, series[term]);
         }
-        states
+        sums[1].mul_add(offset, sums[0])
     }
 
-    /// The most that arrivals within a `span` make the threshold function bulge above its chord.
+    /// All variables for a round, one after another, so that the coefficients stay in registers.
     #[inline(always)]
-    pub fn bulge<S: Simd>(&self, weights: f64x8<S>, span: f64) -> f64x8<S> {
+    pub fn after_each<S: Simd>(&self, simd: S, offsets: &[Lanes], states: &mut [Column]) {
+        for (series, states) in self.series.into_iter().zip(states) {
+            for (offset, state) in offsets.iter().zip(&mut states.0) {
+                Self::after(&series, f64x8::load_array_ref(simd, offset)).store_array(state);
+            }
+        }
+    }
+
+    /// By their weights, the most that arrivals within a `span` make the threshold function bulge above its chord.
+    #[inline(always)]
+    pub fn bulge<S: Simd>(&self, span: f64) -> impl Fn(f64x8<S>) -> f64x8<S> + use<S, N> {
         let [positive, negative] = self.falls.map(|[kink, bend]| span / 4.0 * (kink + bend * span / 2.0));
-        (weights * positive).max(weights * -negative)
+        #[inline(always)]
+        move |weights| (weights * positive).max(weights * -negative)
     }
 }
 
@@ -73,9 +80,16 @@ pub trait Leaper {
 
     fn deliver(&self, level: Level, inbox: &mut Inbox, inlet: usize, fans: &Fans);
 
-    /// Goes through `slices` until some neurons are `near`, since they may fire, and returns the slice where it stopped.
+    /// Takes `blocks` through `slices` until some neurons are `near`, since they may fire, and returns the slice where it stopped.
     /// The others have their states at its end.
-    fn leap(&self, level: Level, inbox: &mut Inbox, slices: Range<usize>, near: &mut Vec<usize>) -> usize;
+    fn leap(
+        &self,
+        level: Level,
+        inbox: &mut Inbox,
+        slices: Range<usize>,
+        blocks: &[usize],
+        near: &mut Vec<usize>,
+    ) -> usize;
 }
 
 impl<const N: usize> Leap<N> {
@@ -117,20 +131,21 @@ impl<const N: usize> Leap<N> {
         let own = |lane: usize| arrivals.get(lane).copied().unwrap_or(Arrival { time: to, weight: 0.0 });
         let [times, weights] = [from_fn(|lane| own(lane).time), from_fn::<_, LANES, _>(|lane| own(lane).weight)];
         let (times, weights) = (f64x8::load_array(simd, times), f64x8::load_array(simd, weights));
-        let gains = self.response.after(self.slicing.offset(-(times - to)));
-        let (mut ends, mut next) = ([gains; 2], flow.advance(*state, to - from));
+        let offset = self.slicing.offset(-(times - to));
+        let (mut ends, mut next) = ([[offset; N]; 2], flow.advance(*state, to - from));
         for k in 0..N {
-            next[k] += (gains[k] * weights).reduce_sum();
+            next[k] += (Response::<N>::after(&self.response.series[k], offset) * weights).reduce_sum();
             (ends[0][k], ends[1][k]) = (f64x8::splat(simd, state[k]), f64x8::splat(simd, next[k]));
         }
-        let bulge = f64x8::splat(simd, self.response.bulge(weights, to - from).reduce_sum());
+        let bulge = f64x8::splat(simd, self.response.bulge(to - from)(weights).reduce_sum());
         (self.may_fire(ends.each_ref(), to - from, bulge) == 0).then_some(next)
     }
 
     #[inline(always)]
-    fn leap_slice<S: Simd>(&self, simd: S, inbox: &mut Inbox, slice: usize, near: &mut Vec<usize>) {
+    fn leap_slice<S: Simd>(&self, simd: S, inbox: &mut Inbox, slice: usize, blocks: &[usize], near: &mut Vec<usize>) {
         let end = inbox.neurons.end;
-        for (first, sums, state, next) in inbox.by_block::<N>(slice) {
+        for &block in blocks {
+            let (first, (sums, state, next)) = (block * LANES, inbox.block::<N>(block, slice));
             let (bulge, gains) = to_vectors::<S, N>(simd, sums);
             let mut states = gains;
             for k in 0..N {
@@ -156,10 +171,17 @@ impl<const N: usize> Leaper for Leap<N> {
         dispatch!(level, simd => inbox.deliver(simd, &self.response, inlet, fans));
     }
 
-    fn leap(&self, level: Level, inbox: &mut Inbox, slices: Range<usize>, near: &mut Vec<usize>) -> usize {
+    fn leap(
+        &self,
+        level: Level,
+        inbox: &mut Inbox,
+        slices: Range<usize>,
+        blocks: &[usize],
+        near: &mut Vec<usize>,
+    ) -> usize {
         let mut slice = slices.start;
         dispatch!(level, simd => loop {
-            self.leap_slice(simd, inbox, slice, near);
+            self.leap_slice(simd, inbox, slice, blocks, near);
             if !near.is_empty() || slice + 1 >= slices.end {
                 break slice;
             }

@@ -46,6 +46,8 @@ struct Scratch {
     spare: Vec<Vec<Arrival>>,
     /// Those that are about to walk.
     near: Vec<usize>,
+    /// Those that are about to leap.
+    blocks: Vec<usize>,
 }
 
 struct Stepper<'a> {
@@ -94,6 +96,7 @@ impl Stepper<'_> {
         while self.slice < slicing.count {
             for member in 0..stage.populations.len() {
                 self.scratch.near.extend(held.extract_if(.., |own| own.0 == member).map(|own| own.1));
+                self.scratch.blocks.extend(self.scratch.inboxes[member].blocks());
                 // Only a lone population can go on without the others.
                 self.leap(member, if stage.populations.len() == 1 { slicing.count - 1 } else { self.slice + 1 });
                 self.span = slicing.start(self.slice)..slicing.start(self.slice + 1).min(engine.problem.duration);
@@ -156,17 +159,20 @@ impl Stepper<'_> {
     /// Goes on to the first slice before `end` that some neurons cannot leap across, and notes those as near.
     /// All walk through the last slice, which leaves them at the trial's end.
     fn leap(&mut self, member: usize, end: usize) {
-        let (Scratch { inboxes, near, .. }, population) = (&mut *self.scratch, self.stage.populations[member]);
+        let (Scratch { inboxes, near, blocks, .. }, population) = (&mut *self.scratch, self.stage.populations[member]);
         match self.engine.cells[population].leaper().filter(|_| self.slice + 1 < self.engine.slicings[population].count)
         {
-            Some(leaper) => self.slice = leaper.leap(self.engine.level, &mut inboxes[member], self.slice..end, near),
+            Some(leaper) => {
+                self.slice = leaper.leap(self.engine.level, &mut inboxes[member], self.slice..end, blocks, near)
+            }
             None => near.extend(inboxes[member].neurons.clone()),
         }
+        blocks.clear();
     }
 
     /// Lets the near neurons walk from the slice's start, unless they do already.
     fn open(&mut self, member: usize) {
-        let Scratch { inboxes, walks, walking, knot_times, spare, near } = &mut *self.scratch;
+        let Scratch { inboxes, walks, walking, knot_times, spare, near, .. } = &mut *self.scratch;
         let (inbox, first) = (&mut inboxes[member], walking.len());
         for neuron in near.drain(..).filter(|&neuron| !std::mem::replace(&mut walks[member][neuron], true)) {
             let walker = &mut self.trial.histories[self.stage.populations[member]].neurons[neuron].walker;
@@ -243,6 +249,10 @@ impl Stepper<'_> {
                     self.receive(place, arrival, now);
                 }
             }
+            let (fans, end) = (&engine.fans[index], self.span.end);
+            let is_reached =
+                |&block: &usize| fans.of(block)[source].delays.iter().fold(false, |is, delay| is | (now + delay < end));
+            self.scratch.blocks.extend((0..fans.blocks()).filter(is_reached));
             self.leap(member, self.slice + 1);
             self.open(member);
         }

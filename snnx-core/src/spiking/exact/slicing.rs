@@ -1,11 +1,12 @@
 //! A trial in slices of time, and tables with a few numbers for each neuron of a block and each slice.
 
+use std::array::from_fn;
 use std::ops::Range;
 
 use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
-use super::fans::LANES;
+use super::fans::{LANES, Lanes};
 
 /// The most of the fastest time constant that a slice spans, if neurons are to leap across it.
 pub const REACH: f64 = 0.2;
@@ -58,6 +59,11 @@ impl Slicing {
 /// The most fans in a [`Round`].
 pub const ROUND: usize = 32;
 
+/// A vector for each fan of a [`Round`].
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+pub struct Column(pub [Lanes; ROUND]);
+
 /// Pairs of a block and a spike, a few at a time. A kernel takes them through one short loop after another, whose turns
 /// the processor can overlap where those of one long loop would wait for memory.
 pub struct Round {
@@ -82,8 +88,9 @@ impl Round {
     pub fn next(&mut self) -> Option<&[(usize, usize)]> {
         let mut count = 0;
         while count < ROUND && !self.blocks.is_empty() {
-            self.pairs[count] = (self.blocks.start, self.spike);
-            (count, self.spike) = (count + 1, self.spike + 1);
+            let (block, length) = (self.blocks.start, (ROUND - count).min(self.spikes.end - self.spike));
+            self.pairs[count..][..length].iter_mut().zip(self.spike..).for_each(|(pair, spike)| *pair = (block, spike));
+            (count, self.spike) = (count + length, self.spike + length);
             if self.spike == self.spikes.end {
                 (self.blocks.start, self.spike) = (self.blocks.start + 1, self.spikes.start);
             }
@@ -103,36 +110,23 @@ pub const fn quads_for(variables: usize) -> usize {
 }
 
 impl Quads {
-    /// To the part number `part` of an entry.
+    /// A lane's part number `part` of an entry.
     #[inline(always)]
-    pub fn set<S: Simd, const N: usize>(&mut self, first: f64x8<S>, state: &[f64x8<S>; N], part: usize) {
-        let mut rows = [first; 4];
-        for k in (4 * part).max(1)..(4 * part + 4).min(N + 1) {
-            rows[k % 4] = state[k - 1];
-        }
-        let (even, odd) = (rows[0].interleave(rows[2]), rows[1].interleave(rows[3]));
-        let ((a, b), (c, d)) = (even.0.interleave(odd.0), even.1.interleave(odd.1));
-        for (pair, own) in [a, b, c, d].iter().zip(self.0.as_flattened_mut().as_chunks_mut().0) {
-            pair.store_array(own);
-        }
+    pub fn part<const N: usize>(first: &Lanes, state: [&Lanes; N], part: usize, lane: usize) -> [f64; 4] {
+        from_fn(|k| match 4 * part + k {
+            0 => first[lane],
+            place => state.get(place - 1).map_or(0.0, |own| own[lane]),
+        })
     }
 }
 
 /// An entry's number and variables as vectors.
 #[inline(always)]
 pub fn to_vectors<S: Simd, const N: usize>(simd: S, entry: &[Quads]) -> (f64x8<S>, [f64x8<S>; N]) {
-    let mut first = f64x8::splat(simd, 0.0);
+    let first = f64x8::load_array(simd, from_fn(|lane| entry[0].0[lane][0]));
     let mut state = [first; N];
-    for part in 0..quads_for(N) {
-        let mut pairs = [first; 4];
-        for (pair, own) in pairs.iter_mut().zip(entry[part].0.as_flattened().as_chunks().0) {
-            *pair = f64x8::load_array_ref(simd, own);
-        }
-        let (low, high) = (pairs[0].deinterleave(pairs[1]), pairs[2].deinterleave(pairs[3]));
-        let (even, odd) = (low.0.deinterleave(high.0), low.1.deinterleave(high.1));
-        for (k, row) in (4 * part..=N).zip([even.0, odd.0, even.1, odd.1]) {
-            *(if k == 0 { &mut first } else { &mut state[k - 1] }) = row;
-        }
+    for k in 1..=N {
+        state[k - 1] = f64x8::load_array(simd, from_fn(|lane| entry[k / 4].0[lane][k % 4]));
     }
     (first, state)
 }

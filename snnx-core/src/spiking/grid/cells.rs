@@ -28,7 +28,7 @@ pub struct Recent {
     pub values: Vec<Lanes>,
     /// For each step of a block, a bit for each lane with an event.
     pub marks: Vec<u8>,
-    pub marked: Vec<u32>,
+    pub marked: Vec<usize>,
 }
 
 /// A block part way through the backward pass.

@@ -11,7 +11,7 @@ use self::table::Table;
 use super::cells::{Adjoints, Knot, Path, Reading, Volley};
 use super::leap::Leap;
 use super::linear::{LinearCells, resized};
-use super::slicing::Quads;
+use super::slicing::Column;
 use crate::model::{Jump, VOLTAGE, dot};
 
 /// The adjoint just before `time`, which gives it for any earlier time back to the next anchor.
@@ -32,15 +32,14 @@ pub struct Anchors<'a, const M: usize, const N: usize> {
     by_neuron: Vec<Vec<Anchor<N>>>,
     /// By block.
     tables: Vec<Table<N>>,
-    /// The entries that a round of arrivals takes.
-    found: Vec<Quads>,
+    columns: Vec<Column>,
     /// If this trial's adjoints are tabled.
     leap: Option<&'a Leap<N>>,
 }
 
 impl<'a, const M: usize, const N: usize> Anchors<'a, M, N> {
     pub fn new(cells: &'a LinearCells<M, N>) -> Self {
-        Self { cells, by_neuron: vec![Vec::new(); cells.size], tables: Vec::new(), found: Vec::new(), leap: None }
+        Self { cells, by_neuron: vec![Vec::new(); cells.size], tables: Vec::new(), columns: Vec::new(), leap: None }
     }
 
     #[inline(always)]

@@ -11,9 +11,9 @@ use fearless_simd::{f64x8, mask64x8};
 use super::super::cells::Volley;
 use super::super::fans::{LANES, Lanes};
 use super::super::leap::Leap;
-use super::super::slicing::{Quads, ROUND, Round, quads_for, to_vectors};
+use super::super::slicing::{Column, Quads, ROUND, Round, quads_for, to_vectors};
 use super::{Anchor, Anchors};
-use crate::model::Affine;
+use crate::model::{Affine, MAX_STATE};
 use crate::spiking::bits::set_bits;
 use crate::spiking::prefetch::prefetch;
 
@@ -72,7 +72,7 @@ impl<const M: usize, const N: usize> Anchors<'_, M, N> {
                 *adjoint = f64x8::load_array_ref(simd, carried);
             }
             for (part, quads) in entry.iter_mut().enumerate() {
-                quads.set(end, &adjoints, part);
+                quads.0 = from_fn(|lane| Quads::part(end.as_array(), table.carried.each_ref(), part, lane));
             }
             for (adjoint, carried) in back.at_each(&adjoints).iter().zip(&mut table.carried) {
                 adjoint.store_array(carried);
@@ -100,12 +100,13 @@ impl<const M: usize, const N: usize> Anchors<'_, M, N> {
         let length =
             volley.now.map_or(usize::MAX, |_| (fans.delays[1] / slicing.length + 4.0) as usize).min(slicing.count + 1);
         let (settled, end, zero) = (slicing.start(first), slicing.start(slicing.count), f64x8::splat(simd, 0.0));
-        let (mut tables, mut found) = (std::mem::take(&mut self.tables), std::mem::take(&mut self.found));
+        let (mut tables, mut columns) = (std::mem::take(&mut self.tables), std::mem::take(&mut self.columns));
         tables.resize_with(fans.blocks(), || Table::EMPTY);
-        found.resize(ROUND * parts, Quads::default());
-        let (free, response) = (Affine { offset: [0.0; N], ..leap.drift }, leap.response.clone());
+        columns.resize(2 * N + 2, Column::default());
+        let [times, offsets, rest @ ..] = &mut columns[..2 * N + 2] else { unreachable!() };
+        let (times, (adjoints, responses)) = (&mut times.0, rest.split_at_mut(N));
+        let (free, mut slices) = (Affine { offset: [0.0; N], ..leap.drift }, [[0; LANES]; ROUND]);
         let mut round = Round::new(fans.blocks(), 0..volley.times.len());
-        let (mut times, mut slices) = ([[0.0; LANES]; ROUND], [[0; LANES]; ROUND]);
         while let Some(pairs) = round.next() {
             for (k, &(block, spike)) in pairs.iter().enumerate() {
                 let source = volley.sources[spike] as usize;
@@ -123,16 +124,26 @@ impl<const M: usize, const N: usize> Anchors<'_, M, N> {
                     self.fill(simd, leap, block, table, first, length);
                 }
                 let (entries, mask) = (&table.entries[..], table.length - 1);
+                let mut found = [Quads::default(); quads_for(MAX_STATE)];
                 for lane in 0..LANES {
                     let slice = slices[k][lane] as usize & mask;
                     let slice = (slice + usize::from(times[k][lane] >= entries[slice * parts].0[lane][0])) & mask;
-                    (0..parts).for_each(|part| found[k * parts + part].0[lane] = entries[slice * parts + part].0[lane]);
+                    (0..parts).for_each(|part| found[part].0[lane] = entries[slice * parts + part].0[lane]);
+                }
+                let (until, adjoint) = to_vectors::<S, N>(simd, &found);
+                slicing.offset(until - f64x8::load_array_ref(simd, &times[k])).store_array(&mut offsets.0[k]);
+                for (adjoint, column) in adjoint.iter().zip(&mut *adjoints) {
+                    adjoint.store_array(&mut column.0[k]);
                 }
             }
+            leap.response.after_each(simd, &offsets.0[..pairs.len()], responses);
             for (k, &(block, spike)) in pairs.iter().enumerate() {
                 let arrivals = f64x8::load_array_ref(simd, &times[k]);
-                let (until, adjoint) = to_vectors::<S, N>(simd, &found[k * parts..][..parts]);
-                let states = response.after(slicing.offset(until - arrivals));
+                let (mut adjoint, mut states) = ([zero; N], [zero; N]);
+                for own in 0..N {
+                    adjoint[own] = f64x8::load_array_ref(simd, &adjoints[own].0[k]);
+                    states[own] = f64x8::load_array_ref(simd, &responses[own].0[k]);
+                }
                 let (rates, mut gain, mut cost) = (free.at_each(&states), zero, zero);
                 for k in 0..N {
                     (gain, cost) = (adjoint[k].mul_add(states[k], gain), cost - adjoint[k] * rates[k]);
@@ -160,6 +171,6 @@ impl<const M: usize, const N: usize> Anchors<'_, M, N> {
         if volley.now.is_none() {
             tables[0].forget();
         }
-        (self.tables, self.found) = (tables, found);
+        (self.tables, self.columns) = (tables, columns);
     }
 }

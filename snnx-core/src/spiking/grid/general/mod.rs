@@ -19,7 +19,7 @@ use super::clock::FINE;
 use crate::Result;
 use crate::algebra::{Machine, VECTOR};
 use crate::model::System;
-use crate::spiking::Surrogate;
+use crate::spiking::{Surrogate, bits};
 use crate::train::Tensor;
 
 /// The most of its fastest time constant that a part of a step may span, for a linear and for another system.
@@ -157,11 +157,8 @@ impl GeneralCells {
 
 /// The places of the bits that are set.
 #[inline(always)]
-fn set_bits(bits: u128) -> impl Iterator<Item = usize> {
-    let half = |first: usize| {
-        let rests = std::iter::successors(Some((bits >> first) as u64), |rest| Some(rest & rest.wrapping_sub(1)));
-        rests.take_while(|&rest| rest != 0).map(move |rest| first + rest.trailing_zeros() as usize)
-    };
+fn set_bits(word: u128) -> impl Iterator<Item = usize> {
+    let half = |first: usize| bits::set_bits((word >> first) as u64).map(move |place| first + place);
     half(0).chain(half(64))
 }
 

@@ -31,7 +31,8 @@ pub struct Programs {
     pub forward: Program,
     /// From the adjoint after a step, gives that and the release error before it; `g`; its change; and `by_step`.
     pub backward: Program,
-    /// Under EventProp: from the adjoint after a step's spike, gives that of the neuron's variables before it, then `by_spike`.
+    /// Under EventProp: from the adjoint after a step's spike, gives that of the neuron's variables before it, then
+    /// the spike's terms for the learned parameters.
     pub spike: Program,
     /// The number of derivatives by coefficients that each step gives. Spikes give one for each learned parameter.
     pub by_step: usize,
@@ -40,7 +41,7 @@ pub struct Programs {
     pub tapes_level: bool,
     /// Whether the change of `g` has a [`bend`] in it, so that `g` itself cannot stand in for it.
     pub is_bent: bool,
-    /// From parameters, and the sums of the first adjoint, `by_step` and `by_spike`, to the learned ones' gradients.
+    /// From parameters, and the sums of the first adjoint, `by_step` and the spikes' terms, to the learned gradients.
     pub epilogue: Formulas,
 }
 

@@ -107,8 +107,9 @@ impl<const M: usize, const N: usize> LinearCells<M, N> {
     fn log_marked<const HOLD: bool>(&self, recent: &mut Recent, log: &mut Log, locate: impl Fn(usize) -> (u32, usize)) {
         let values: &[Values<M>] = recent.values.as_chunks().0.as_chunks().0;
         let (marks, releases) = recent.marks.split_at(recent.marks.len() / 2);
-        for &bit in list_bits(marks.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)), &mut recent.marked) {
-            let (index, lane) = (bit as usize / LANES, bit as usize % LANES);
+        for &bit in list_bits::<4>(marks.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)), &mut recent.marked)
+        {
+            let (index, lane) = (bit / LANES, bit % LANES);
             let (step, block) = locate(index);
             if block * LANES + lane >= self.size {
                 continue;
