@@ -42,6 +42,7 @@ FEATURES = {
     "jitter": ["augmentation.jitter.time=5"],
     "mask": ["augmentation.mask={time=100, channels=70}"],
     "dropout": ["augmentation.dropout.share=0.1"],
+    "swell": ["augmentation.swell.depth=1"],
     "exact": ["simulation.dt=false", FEW],
     "exact, no loop": ["simulation.dt=false", "projection.loop=false", FEW],
     "exact, max readout": ["simulation.dt=false", "loss.readout=max", FEW],

@@ -1,6 +1,6 @@
 //! The `[augmentation]`, `[loss]` and `[train]` tables.
 
-use snnx_core::data::{Augmentation, Blend, MAX_CHANNELS};
+use snnx_core::data::{Augmentation, Blend, MAX_CHANNELS, Swell};
 use snnx_core::spiking::{Loss, Measure, Surrogate, SurrogateShape};
 use snnx_core::train::{Monitor, Settings};
 
@@ -90,7 +90,7 @@ impl SpikingTraining {
 }
 
 pub(super) fn read_augmentation(section: &Section, family: Family) -> Checked<Augmentation> {
-    let known = ["blend", "shift", "stretch", "jitter", "mask", "dropout", "flip"];
+    let known = ["blend", "shift", "stretch", "jitter", "mask", "dropout", "swell", "flip"];
     section.allow_unset(
         &known[..known.len() - usize::from(family != Family::Stochastic)],
         &["flip"],
@@ -103,6 +103,11 @@ pub(super) fn read_augmentation(section: &Section, family: Family) -> Checked<Au
     let shift = section.optional_table("shift")?.map(|table| {
         table.allow(&["channels"])?;
         table.required_integer("channels", 0..=MAX_CHANNELS as u64)
+    });
+    let swell = section.optional_table("swell")?.map(|table| {
+        table.allow(&["depth", "points"])?;
+        let depth = table.required_number("depth", Bound::Between(0.0, 10.0))?;
+        Ok(Swell { depth, points: table.integer_or("points", 2..=1000, 8)? as usize })
     });
     let numbers = |key: &str, keys: &[&str], bound| {
         let Some(table) = section.optional_table(key)? else { return Ok([0.0; 2]) };
@@ -118,6 +123,7 @@ pub(super) fn read_augmentation(section: &Section, family: Family) -> Checked<Au
         jitter: numbers("jitter", &["time"], Bound::Between(0.0, 1e7))?[0],
         mask: numbers("mask", &["time", "channels"], Bound::Between(0.0, 1e7))?,
         dropout: numbers("dropout", &["share"], Bound::BelowOne)?[0],
+        swell: swell.transpose()?,
     })
 }
 

@@ -1,5 +1,5 @@
 //! `blend` and `shift` (Nowotny, Turner and Knight; used by Mészáros, Knight and Nowotny 2025), then what changes
-//! single spikes: `stretch`, `jitter`, `mask` and `dropout`.
+//! single spikes: `stretch`, `jitter`, `mask`, `dropout` and `swell`.
 
 use rand::RngExt;
 use rand::distr::{Bernoulli, Distribution};
@@ -20,6 +20,7 @@ pub struct Augmentation {
     pub mask: [f64; 2],
     /// The chance that a spike is lost.
     pub dropout: f64,
+    pub swell: Option<Swell>,
 }
 
 impl Augmentation {
@@ -28,7 +29,7 @@ impl Augmentation {
     }
 
     pub fn is_on(&self) -> bool {
-        self.blend.is_some() || self.shift > 0 || self.changes_spikes()
+        self.blend.is_some() || self.swell.is_some() || self.shift > 0 || self.changes_spikes()
     }
 }
 
@@ -38,6 +39,36 @@ pub struct Blend {
     pub share: f64,
     /// The chance that each spike of the two is kept.
     pub keep: f64,
+}
+
+/// The rate of spikes is scaled by a factor that runs straight from one random point in time to the next.
+#[derive(Clone, Copy, Debug)]
+pub struct Swell {
+    /// Each point's factor is from `1 / (1 + depth)` to `1 + depth`.
+    pub depth: f64,
+    /// At least two, evenly from 0 to the last spike.
+    pub points: usize,
+}
+
+impl Swell {
+    fn apply(self, mut random: Stream, spikes: &mut Spikes) {
+        let factors = Vec::from_iter((0..self.points).map(|_| (1.0 + self.depth).powf(random.random_range(-1.0..1.0))));
+        let (plain, last) = (spikes.clone(), spikes.times.iter().copied().fold(f64::MIN_POSITIVE, f64::max));
+        let (most, mut kept) = (self.depth as usize + 2, 0);
+        spikes.times.resize(most * plain.times.len(), 0.0);
+        spikes.channels.resize(spikes.times.len(), 0);
+        for (time, channel) in plain.iter() {
+            let place = time / last * (self.points - 1) as f64;
+            let point = (place as usize).min(self.points - 2);
+            let factor = factors[point] + (place - point as f64) * (factors[point + 1] - factors[point]);
+            for copy in kept..kept + most {
+                (spikes.times[copy], spikes.channels[copy]) = (time, channel);
+            }
+            kept += (factor + random.random::<f64>()) as usize;
+        }
+        spikes.times.truncate(kept);
+        spikes.channels.truncate(kept);
+    }
 }
 
 /// An [`Augmentation`] of one training split.
@@ -68,6 +99,9 @@ impl Augmenter {
         self.blend_and_shift(samples, index, stream(self.seed, "augment", &[epoch, index]), spikes);
         if self.settings.changes_spikes() {
             self.distort(stream(self.seed, "distort", &[epoch, index]), spikes);
+        }
+        if let Some(swell) = self.settings.swell {
+            swell.apply(stream(self.seed, "swell", &[epoch, index]), spikes);
         }
     }
 
@@ -197,6 +231,21 @@ mod tests {
         let blends: Vec<_> = counts.filter(|&count| count != 100).collect();
         assert!((250..350).contains(&blends.len()));
         assert!((blends.iter().sum::<usize>() as f64 / blends.len() as f64 - 20.0).abs() < 1.0);
+    }
+
+    #[test]
+    fn swell_scales_the_rate_between_its_points_and_moves_no_spike() {
+        let sample = Sample::new(0, [0.0, 25.0, 50.0, 100.0].map(|time| [(time, 3); 400]).concat());
+        let settings = Augmentation { swell: Some(Swell { depth: 1.0, points: 3 }), ..Augmentation::default() };
+        let mut range = [f64::MAX, 0.0];
+        for spikes in draws(vec![sample], settings) {
+            let counts = [0.0, 25.0, 50.0, 100.0].map(|time| spikes.iter().filter(|&own| own == (time, 3)).count());
+            assert_eq!(counts.iter().sum::<usize>(), spikes.times.len());
+            let [first, between, middle, last] = counts.map(|count| count as f64 / 400.0);
+            assert!((between - (first + middle) / 2.0).abs() < 0.13, "{counts:?}");
+            range = [range[0].min(last), range[1].max(last)];
+        }
+        assert!((range[0] - 0.5).abs() < 0.08 && (range[1] - 2.0).abs() < 0.02, "{range:?}");
     }
 
     #[test]

@@ -12,7 +12,7 @@ pub mod sequence;
 pub mod tasks;
 pub mod yin_yang;
 
-pub use augment::{Augmentation, Augmenter, Blend};
+pub use augment::{Augmentation, Augmenter, Blend, Swell};
 pub use batch::Batch;
 pub use bins::Bins;
 pub use odds::{Odds, set_odds};
