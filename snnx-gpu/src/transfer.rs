@@ -41,6 +41,10 @@ impl UpdateRecord {
             Method::Sgd { momentum } => (2, [momentum, 0.0], 0.0),
         };
         let single = |pair: [f64; 2]| pair.map(|value| (value as f32).clamp(f32::MIN, f32::MAX));
+        // Rounded inwards, or a clamped value would lie outside its range in the checkpoint.
+        let [least, most] = single(update.range.into());
+        let least = if f64::from(least) < update.range.0 { least.next_up() } else { least };
+        let most = if f64::from(most) > update.range.1 { most.next_down() } else { most };
         Self {
             method,
             rate: update.rate as f32,
@@ -49,7 +53,7 @@ impl UpdateRecord {
             keep: single(keep),
             take: single(keep.map(|kept| 1.0 - kept)),
             corrections: single(update.corrections),
-            range: single(update.range.into()),
+            range: [least, most],
         }
     }
 }

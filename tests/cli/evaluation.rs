@@ -175,3 +175,30 @@ fn a_run_can_start_from_another() {
     sandbox.fail(&["check", "x.toml", &start], 2, &["best.safetensors"]);
     sandbox.fail(&["eval", first.out.to_str().unwrap()], 2, &["best.safetensors"]);
 }
+
+#[test]
+fn a_set_tensor_replaces_the_trained_one_unless_its_file_has_only_moved() {
+    let sandbox = Sandbox::new();
+    sandbox.write_array("first.npy", &[1, 2], vec![1.0, -2.0]);
+    let learning = ["projection.read={weight={file='first.npy'},learn=['weight']}", "optimizer.weight.rate=0.1"];
+    let run = sandbox.run("x.toml", &[&CHAIN[..], &learning].concat()).out;
+    let scores = |more: &[&str]| {
+        sandbox.succeed(&[&["eval", run.to_str().unwrap(), "--out", "o"], more].concat());
+        column(&read_table(sandbox.path("o/predictions.parquet")), "score.0")
+    };
+    let trained = scores(&[]);
+    assert_ne!(scores(&["--set=projection.read={weight={file='first.npy'}}"]), trained);
+    std::fs::rename(sandbox.path("first.npy"), sandbox.path("moved.npy")).unwrap();
+    assert_eq!(scores(&["--set=projection.read.weight.file=moved.npy"]), trained);
+    assert_ne!(scores(&["--set=projection.read.weight=0.5"]), trained);
+}
+
+#[test]
+fn names_that_are_one_number_stay_apart_as_samples_and_together_as_labels() {
+    let sandbox = Sandbox::new();
+    sandbox.write("train.csv", "sample,time,channel,label\n007,2,0,3\n7,3,1,3.0\n8,4,2,other\n");
+    let results = sandbox.run("x.toml", &[&files("'train.csv'")]);
+    let found = read_table(results.run_file("predictions.parquet"));
+    assert_eq!(texts(&found, "sample"), ["007", "7", "8"]);
+    assert_eq!((column(&found, "label"), &texts(&found, "label_name")[2][..]), (vec![0.0, 0.0, 1.0], "other"));
+}

@@ -337,6 +337,7 @@ fn what_has_no_equilibrium_or_is_too_large_is_refused() {
         (&["s.toml", "train.sampler={kind='temper',chains=100000}"], "values allowed"),
         (&["s.toml", "recall={}"], "no values for `response`"),
         (&["x.toml", "augmentation.flip.on=0.1"], "`binary` units"),
+        (&[&memory, "augmentation.flip.on=0.1"], "`one_hot` targets"),
         (&[&memory, "train.sampler.kind=temper"], "needs the sampler `exact`"),
         (&[&memory, &human], "not percent"),
     ] {

@@ -73,7 +73,11 @@ impl Source {
         };
         let (mut spec, duration, dt) = study.dataset()?;
         spec.needs_labels = false;
-        if path.extension().is_none() && matches!(spec.source, crate::experiment::DataSource::Official(_)) {
+        let sets_validation = self.set.iter().any(|setting| setting.contains("validation"));
+        if path.extension().is_none()
+            && !sets_validation
+            && matches!(spec.source, crate::experiment::DataSource::Official(_))
+        {
             spec.validation = crate::experiment::Validation::Given;
         }
         let load = if is_encoded { datasets::load } else { datasets::gather };

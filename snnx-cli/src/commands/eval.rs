@@ -90,7 +90,9 @@ pub fn execute(arguments: &Arguments) -> Result<String> {
 
     let (pass, report) = trained.evaluate(&trained.parameters, samples)?;
     let split = if arguments.data.is_some() { "data" } else { split };
-    write_whole(&out.join(PREDICTIONS), &tables::predictions(plan, split, samples, &report.outcomes, None)?)?;
+    let problem = plan.net.stochastic().filter(|_| plan.loaded.is_labelled);
+    let fit = problem.and_then(|own| snnx_core::stochastic::assess(own, &trained.parameters, samples, [0, 0]).0);
+    write_whole(&out.join(PREDICTIONS), &tables::predictions(plan, split, samples, &report.outcomes, fit.as_ref())?)?;
     recordings.iter().try_for_each(|recording| recording.write(&trained, samples, &out))?;
     say!("the predictions are in {}", out.join(PREDICTIONS).display());
     let mut cells = vec![("split", split.into()), ("samples", samples.len().to_string())];

@@ -111,7 +111,7 @@ pub fn add_targets(file: &Npy, split: &mut Split, wanted: &Wanted) -> Result<()>
     Ok(())
 }
 
-/// Each output's first spike in `spikes`. Samples are matched by name where both have names.
+/// Each output's first spike in `spikes`. Samples are matched by name, and one without a name has its place as one.
 pub fn add_first_spikes(spikes: Split, split: &mut Split, wanted: &Wanted) -> Result<()> {
     ensure!(spikes.pools.is_empty(), "it holds no spikes; {}", super::events::COLUMNS);
     let top =

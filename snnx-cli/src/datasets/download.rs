@@ -28,7 +28,7 @@ pub fn fetch(urls: &[String], checksum: &str, path: &Path) -> Result<()> {
 
 fn receive(url: &str, checksum: &str, archive: &Part) -> Result<()> {
     let config = ureq::Agent::config_builder().timeout_connect(Some(PATIENCE)).timeout_recv_response(Some(PATIENCE));
-    let body = config.build().new_agent().get(url).call()?.into_body();
+    let body = config.timeout_per_read(Some(PATIENCE)).build().new_agent().get(url).call()?.into_body();
     let promised = body.content_length();
     let style =
         ProgressStyle::with_template("{bar:20} {bytes} of {total_bytes}  {eta} left").expect("the template is valid");

@@ -84,7 +84,7 @@ fn to_spikes(
     fire: impl Fn([usize; 3], f64, &mut Vec<f64>) + Sync,
 ) -> Result<(), (String, &'static str)> {
     let size = dataset.pools[0].size;
-    let values = |sample: &Sample| match &sample.pattern.as_ref()?.events[..] {
+    let values = |sample: &Sample| match sample.events() {
         [event] if event.role == Role::Clamp && event.values.len() == size => Some(event.values.clone()),
         _ => None,
     };

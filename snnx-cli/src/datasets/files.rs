@@ -1,7 +1,7 @@
 //! Chooses a file's reader by its extension.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
@@ -190,7 +190,7 @@ pub fn unzip(archive: &File, mut plain: impl Write) -> Result<()> {
             .filter(is_data),
     );
     let [name] = &names[..] else { bail!("it holds {} HDF5 files, and must hold one", names.len()) };
-    std::io::copy(&mut archive.by_name(name)?.by_ref(), &mut plain)?;
+    std::io::copy(&mut archive.by_name(name)?, &mut plain)?;
     Ok(())
 }
 

@@ -145,9 +145,8 @@ pub fn load(spec: &DatasetSpec, needs: &Needs, sources: &Sources) -> Checked<Loa
         if let Some(odd) = dataset.pools.get(pools.len()) {
             return Err(refuse(format!("it has values for `{}`, and the training data had none", odd.name)));
         }
-        let events = split.samples.iter().filter_map(|sample| sample.pattern.as_ref()).flat_map(|own| &own.events);
-        loaded.is_labelled =
-            split.is_labelled || split.targets.is_some() || events.clone().any(|event| event.role == Role::Target);
+        let has_target = split.samples.iter().flat_map(Sample::events).any(|event| event.role == Role::Target);
+        loaded.is_labelled = split.is_labelled || split.targets.is_some() || has_target;
         (dataset.validation, dataset.test) = (Vec::new(), split.samples);
         // Spikes stand for values that are encoded already.
         if let Some(pool) = pools.first().filter(|_| split.pools.is_empty()) {

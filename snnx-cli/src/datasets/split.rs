@@ -88,7 +88,9 @@ impl Split {
         let has_names = !self.class_names.is_empty() && !shape.class_names.is_empty();
         let goes_by_name = (has_names || self.has_words || shape.has_words) && shape.targets.is_none();
         if self.is_labelled && goes_by_name && self.class_names != shape.class_names {
-            let labels: HashMap<_, _> = shape.class_names.iter().zip(0..).collect();
+            // A file may name more classes than the network has outputs.
+            let classes = if shape.classes > 0 { shape.classes } else { usize::MAX };
+            let labels: HashMap<_, _> = shape.class_names.iter().zip(0..classes).collect();
             for sample in &mut self.samples {
                 let name = self.class_names.get(sample.label).cloned().unwrap_or_else(|| sample.label.to_string());
                 sample.label =
@@ -119,7 +121,7 @@ pub fn join(spec: &DatasetSpec, mut splits: [Split; 3], loaded: &mut Loaded) -> 
         );
         return Err(spec.place.refuse("`dataset.train` has no labels").help(help));
     }
-    loaded.shape = splits[0].shape();
+    loaded.shape = Shape { classes: spec.classes.unwrap_or(0), ..splits[0].shape() };
     loaded.notes.extend(splits[0].note.clone());
     for (split, name) in
         splits.iter_mut().zip(["train", "validation", "test"]).filter(|(split, _)| !split.samples.is_empty())

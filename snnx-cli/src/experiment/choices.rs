@@ -12,23 +12,19 @@ use crate::refusal::Checked;
 /// The deviation of a trial's scores that `gain` starts them with.
 const SCORES: f64 = 0.6;
 
-fn get<'a>(root: &'a Node, key: &str) -> Option<&'a Node> {
-    key.split('.').try_fold(root, Node::get)
-}
-
 fn tables<'a>(root: &'a Node, key: &str) -> impl Iterator<Item = (&'a str, &'a Node)> + use<'a> {
     let entries = root.get(key).and_then(Node::entries).unwrap_or_default();
     entries.iter().filter(|entry| entry.node.entries().is_some()).map(|entry| (&entry.key[..], &entry.node))
 }
 
 fn lacks(node: &Node, key: &str) -> bool {
-    get(node, key).is_none_or(Node::is_unset)
+    node.at(key).is_none_or(Node::is_unset)
 }
 
 fn set(root: &mut Node, key: &str, value: &str) {
-    let mut parsed = Node::parse("snnx's own choice", format!("{} = {value}", key.rsplit('.').next().unwrap_or(key)))
-        .expect("it is TOML");
-    set_key(root, key, parsed.take(key.rsplit('.').next().unwrap_or(key)).expect("it was just written"));
+    let last = key.rsplit('.').next().unwrap_or(key);
+    let mut parsed = Node::parse("snnx's own choice", format!("{last} = {value}")).expect("it is TOML");
+    set_key(root, key, parsed.take(last).expect("it was just written"));
 }
 
 /// With two digits.
@@ -50,7 +46,7 @@ pub fn complete(root: &Node, sources: &Sources, plan: impl Fn(&Node) -> Checked<
     let mut root = root.clone();
     unweighted.iter().for_each(|name| set(&mut root, &format!("projection.{name}.weight"), "{ mean = 0, sd = 1 }"));
     unheld.iter().for_each(|name| set(&mut root, &format!("population.{name}.activity.strength"), "0"));
-    let duration = get(&root, "simulation.duration").and_then(Node::number).filter(|own| (0.0..1e9).contains(own));
+    let duration = root.at("simulation.duration").and_then(Node::number).filter(|own| (0.0..1e9).contains(own));
     for name in &unweighted {
         let table = root.get("projection").and_then(|all| all.get(name)).expect("it was listed");
         let learns =
@@ -86,7 +82,7 @@ pub fn complete(root: &Node, sources: &Sources, plan: impl Fn(&Node) -> Checked<
         let (key, target) = (format!("population.{}.activity", own.name), calibration::wanted_spikes(problem, index));
         // Over a long trial, hidden neurons that nothing holds come to fire ever more.
         let is_hidden = index != problem.network.output && problem.systems[index].fires();
-        if is_hidden && target > 2.0 && !unweighted.is_empty() && get(&root, &key).is_none() {
+        if is_hidden && target > 2.0 && !unweighted.is_empty() && root.at(&key).is_none() {
             set(&mut root, &format!("{key}.target"), &short(target));
             unheld.push(&own.name);
         }
@@ -110,7 +106,7 @@ pub fn complete(root: &Node, sources: &Sources, plan: impl Fn(&Node) -> Checked<
         {
             set(&mut root, "loss.gain", &short((SCORES / spread).clamp(1e-6, 1e6)));
         }
-        if dt.is_some() && problem.surrogate.is_none() && get(&root, "train.slope_floor").is_none() {
+        if dt.is_some() && problem.surrogate.is_none() && root.at("train.slope_floor").is_none() {
             set(&mut root, "train.slope_floor", "0.015");
         }
     }
@@ -121,7 +117,7 @@ pub fn complete(root: &Node, sources: &Sources, plan: impl Fn(&Node) -> Checked<
 fn choose_weights(root: &mut Node, plan: &Plan, problem: &Problem, weights: &[Option<Spread>]) {
     let has_rates = ["weight", "delay"].map(|kind| {
         !lacks(root, &format!("optimizer.{kind}.rate"))
-            || get(root, &format!("optimizer.{kind}.kind")).and_then(Node::text) == Some("sgd")
+            || root.at(&format!("optimizer.{kind}.kind")).and_then(Node::text) == Some("sgd")
     });
     for (index, (projection, spread)) in problem.network.projections.iter().zip(weights).enumerate() {
         let (table, Some(Spread { mean, sd })) = (format!("projection.{}", projection.name), *spread) else { continue };
@@ -129,11 +125,11 @@ fn choose_weights(root: &mut Node, plan: &Plan, problem: &Problem, weights: &[Op
         // Where many spikes share the drive, the weights start small, but must come to differ by far more.
         let rate = if mean > 0.0 { 0.03 * mean.sqrt() } else { 0.15 * sd };
         let is_learned = plan.settings.tensors[Network::weight_tensor(index)].optimizer.is_some();
-        if is_learned && !has_rates[0] && get(root, &format!("{table}.optimizer.weight")).is_none() {
+        if is_learned && !has_rates[0] && root.at(&format!("{table}.optimizer.weight")).is_none() {
             set(root, &format!("{table}.optimizer.weight.rate"), &short(rate));
         }
     }
-    let mut fill = |key: &str, value: &str| get(root, key).is_none().then(|| set(root, key, value));
+    let mut fill = |key: &str, value: &str| root.at(key).is_none().then(|| set(root, key, value));
     if !has_rates[0] {
         let batches = plan.settings.epochs * plan.dataset.train.len().div_ceil(plan.settings.batch_size);
         fill("optimizer.weight.schedule", "{ kind = \"cosine\" }");

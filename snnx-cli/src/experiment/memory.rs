@@ -36,13 +36,8 @@ pub fn estimate(plan: &Plan) -> f64 {
 }
 
 fn beside_network(dataset: &Dataset) -> f64 {
-    let patterns = dataset.samples().filter_map(|sample| sample.pattern.as_ref()).flat_map(|pattern| &pattern.events);
-    PROGRAM
-        + dataset
-            .samples()
-            .map(Sample::bytes)
-            .chain(patterns.map(|event| size_of_val(&event.values[..])))
-            .sum::<usize>() as f64
+    let values = dataset.samples().flat_map(Sample::events).map(|event| size_of_val(&event.values[..]));
+    PROGRAM + dataset.samples().map(Sample::bytes).chain(values).sum::<usize>() as f64
 }
 
 pub fn of_network(plan: &Plan) -> f64 {

@@ -7,7 +7,7 @@ use crate::refusal::{Checked, Refusal};
 /// Lays the `--set` arguments over `root`. They are joined first, so that a new `kind` does not wipe
 /// out the keys that are set beside it, and `weight.mean` and `weight.sd` together make a value.
 pub fn apply_overrides(root: &mut Node, overrides: &[String]) -> Checked<()> {
-    let mut joined = Node { value: Value::Table(Vec::new()), place: root.place.clone() };
+    let mut joined = Node::empty(&root.place);
     for argument in overrides {
         let Some((key, value)) = argument.split_once('=') else {
             return Err(Refusal::new(format!("`--set {argument}` has no value"))

@@ -9,7 +9,7 @@ use super::populations::PopulationSpec;
 use super::projections::ProjectionSpec;
 use super::section::Section;
 use super::values::Values;
-use crate::refusal::Checked;
+use crate::refusal::{Checked, Refusal};
 
 /// Far beyond any use, and far enough below the limit of single precision for any sum of weights.
 pub const MAX_WEIGHT: f64 = 1e9;
@@ -39,10 +39,7 @@ impl NetworkSpec {
                 .help("the loss reads `[population.output]`"));
         };
         if let Some((_, table)) = tables.iter().find(|(name, _)| name == "input") {
-            return Err(table
-                .place
-                .refuse("the population `input` comes from the dataset")
-                .help("remove this table, or rename it"));
+            return Err(refuse_input(table));
         }
         let mut sources = vec![("input", Source::Input)];
         sources.extend(tables.iter().enumerate().map(|(index, (name, _))| (name.as_str(), Source::Population(index))));
@@ -58,6 +55,11 @@ impl NetworkSpec {
         }
         Ok(Self { populations, projections, output })
     }
+}
+
+/// For a table `[population.input]`.
+pub fn refuse_input(table: &Section) -> Refusal {
+    table.place.refuse("the population `input` comes from the dataset").help("remove this table, or rename it")
 }
 
 /// Whether the table's `learn` lists each of `known`. `default` is for a table without that key.

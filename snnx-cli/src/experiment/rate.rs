@@ -5,7 +5,7 @@ use snnx_core::rate::{Activation, Averaging, Form, Loss, LossKind, Method, Units
 use super::Family;
 use super::bound::{Bound, SHARE};
 use super::inline::read_window;
-use super::network::{MAX_WEIGHT, TensorSource, read_learn};
+use super::network::{MAX_WEIGHT, TensorSource, read_learn, refuse_input};
 use super::optimizers::{Optimizers, Trained};
 use super::populations::{MAX_NEURONS, ModelTables};
 use super::projections::Sparsity;
@@ -124,10 +124,7 @@ fn read_units(
     dt: f64,
 ) -> Checked<UnitsSpec> {
     if name == "input" {
-        return Err(table
-            .place
-            .refuse("the population `input` comes from the dataset")
-            .help("remove this table, or rename it"));
+        return Err(refuse_input(table));
     }
     table.allow_unset(
         &["size", "neuron", "learn", "bounds", "optimizer"],

@@ -1,6 +1,6 @@
 //! A rate network joined with its data.
 
-use snnx_core::data::Role;
+use snnx_core::data::{Role, Sample};
 use snnx_core::rate::{Activation, Averaging, LossKind, Method, Network, Population, Problem, Projection};
 
 use super::checks::MAX_SYNAPSES;
@@ -34,8 +34,7 @@ pub fn plan(spec: &RateSpec, clock: &Clock, draft: &mut Draft) -> Checked<Proble
                     .refuse(format!("`population.{}.size` is missing, and the dataset does not give it", own.name)));
             }
         };
-        draft.resolved.show(&["population".into(), own.name.clone()], "size", (size as i64).into());
-        draft.resolved.decide(&["population".into(), own.name.clone()], "size", (size as i64).into());
+        draft.resolved.settle(&["population", own.name.as_str()], "size", (size as i64).into());
         populations.push(Population { name: own.name.clone(), size, units: Some(own.units) });
     }
     populations.extend(sizes.iter().find(|(name, _)| *name == "input").map(|&(name, size)| Population {
@@ -71,7 +70,7 @@ pub fn plan(spec: &RateSpec, clock: &Clock, draft: &mut Draft) -> Checked<Proble
                 .for_each(|spec| spec.name = format!("{}.neuron.visible_bias", own.name));
         }
     }
-    let events = dataset.samples().filter_map(|sample| sample.pattern.as_ref()).flat_map(|pattern| &pattern.events);
+    let events = dataset.samples().flat_map(Sample::events);
     let targets = events.filter(|event| event.role == Role::Target).map(|event| pools[event.pool]);
     let scored = Vec::from_iter(targets.collect::<std::collections::BTreeSet<_>>());
     if dataset.classes > 0 && !scored.is_empty() {

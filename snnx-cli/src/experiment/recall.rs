@@ -82,9 +82,7 @@ impl RecallSpec {
         let fits = matches!(net, Net::Rate(problem) if problem.scheme().is_some_and(|own| own.sampler == Sampler::Exact)
             && problem.network.populations[problem.pools[response]].units.is_some_and(|units| units.kind == Some(Kind::OneHot)));
         let has = |pool, role| {
-            dataset.train.iter().all(|sample| {
-                sample.pattern.iter().flat_map(|own| &own.events).any(|own| (own.pool, own.role) == (pool, role))
-            })
+            dataset.train.iter().all(|sample| sample.events().iter().any(|own| (own.pool, own.role) == (pool, role)))
         };
         if !fits || !has(response, Role::Target) || !has(context, Role::Clamp) {
             let [response, context] = &self.pools;

@@ -31,6 +31,13 @@ impl Resolved {
         set(&mut self.deciding.borrow_mut(), path, key, value);
     }
 
+    /// Notes a setting that the plan has chosen, and that decides the numbers.
+    pub fn settle(&self, path: &[&str], key: &str, value: Value) {
+        let path = Vec::from_iter(path.iter().map(|part| part.to_string()));
+        self.show(&path, key, value.clone());
+        self.decide(&path, key, value);
+    }
+
     /// One top-level table so far, as text.
     pub fn shown(&self, key: &str) -> String {
         self.shown.borrow().get(key).map(Value::to_string).unwrap_or_default()

@@ -42,7 +42,10 @@ impl Start {
                     values.ncols()
                 );
                 return Err(refuse(cause).help("give that table another name, and it starts afresh"));
-            } else if let Some(value) = values.iter().find(|value| !(least..=most).contains(*value)) {
+            } else if let Some(value) = (values.iter().zip(&plan.first_parameters[tensor]))
+                .find(|(value, own)| value != own && !(least..=most).contains(*value))
+                .map(|pair| pair.0)
+            {
                 return Err(refuse(format!(
                     "its `{name}` has the value {value}, and here the range is {least} to {most}"
                 )));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use snnx_core::data::{Dataset, Event, Role};
+use snnx_core::data::{Dataset, Role, Sample};
 use snnx_core::rate::{Method, Network, Problem, Projection};
 use snnx_core::stochastic::{Kind, Learning, Sampler, Scheme, enumeration_work, ladder};
 use snnx_core::train::{Tensor, TensorSpec};
@@ -21,10 +21,6 @@ const ANNEALING: [f64; 10] = [4.0, 4.0, 2.0, 2.0, 1.5, 1.5, 1.0, 1.0, 1.0, 1.0];
 
 fn kind_of(network: &Network, population: usize) -> Option<Kind> {
     network.populations[population].units?.kind
-}
-
-fn events(dataset: &Dataset) -> impl Iterator<Item = &Event> {
-    dataset.samples().filter_map(|sample| sample.pattern.as_ref()).flat_map(|pattern| &pattern.events)
 }
 
 /// Under `cd`, the layers of a deep belief net from the data up. It is empty for one restricted machine.
@@ -67,6 +63,11 @@ pub fn complete(
     let (dataset, network) = (&*loaded.dataset, &problem.network);
     check_units(network, spec, own)?;
     let are_states = check_patterns(problem, dataset, data_place)?;
+    if own.flips != [0.0; 2] && problem.scored.iter().any(|&target| kind_of(network, target) == Some(Kind::OneHot)) {
+        return Err(spec
+            .rule_place
+            .refuse("`augmentation.flip` would give `one_hot` targets states that they cannot have"));
+    }
     if own.learning != Learning::Hebbian {
         check_restricted(problem, dataset, !stack.is_empty(), &spec.rule_place)?;
     }
@@ -82,7 +83,7 @@ pub fn complete(
     } else if loss == "binary-cross-entropy" && kinds[0].is_continuous() {
         return Err(spec.loss_place.refuse("this loss needs `binary` units"));
     }
-    note(draft, &["loss"], "kind", loss.into());
+    draft.resolved.settle(&["loss"], "kind", loss.into());
 
     let is_free = |&population: &usize| !problem.pools.contains(&population) || problem.scored.contains(&population);
     let free = Vec::from_iter((0..network.populations.len()).filter(is_free));
@@ -141,12 +142,6 @@ pub fn complete(
     Ok(())
 }
 
-fn note(draft: &Draft, path: &[&str], key: &str, value: toml::Value) {
-    let path = Vec::from_iter(path.iter().map(|part| part.to_string()));
-    draft.resolved.show(&path, key, value.clone());
-    draft.resolved.decide(&path, key, value);
-}
-
 /// The goodness varies with the root of the `size`, units times coupling, and so does the ladder that tempering needs.
 fn choose_sampler(spec: &StochasticSpec, work: f64, size: f64, draft: &Draft) -> Checked<Sampler> {
     let kind = spec.sampler.unwrap_or(match spec.learning {
@@ -155,8 +150,8 @@ fn choose_sampler(spec: &StochasticSpec, work: f64, size: f64, draft: &Draft) ->
         Learning::Divergence { .. } => "anneal",
     });
     let path = ["train", "sampler"];
-    note(draft, &path, "kind", kind.into());
-    note(draft, &path, "chains", (spec.chains as i64).into());
+    draft.resolved.settle(&path, "kind", kind.into());
+    draft.resolved.settle(&path, "chains", (spec.chains as i64).into());
     if kind == "exact" {
         let cause = "this network has too many states to list them all";
         return (work <= MAX_WORK)
@@ -166,8 +161,8 @@ fn choose_sampler(spec: &StochasticSpec, work: f64, size: f64, draft: &Draft) ->
     let default =
         || if kind == "anneal" { ANNEALING.into() } else { ladder(((2.0 * size.sqrt()).ceil() as usize).clamp(5, 64)) };
     let (temperatures, sweeps) = (spec.temperatures.clone().unwrap_or_else(default), spec.sweeps);
-    note(draft, &path, "temperatures", temperatures.clone().into());
-    note(draft, &path, "sweeps", (sweeps as i64).into());
+    draft.resolved.settle(&path, "temperatures", temperatures.clone().into());
+    draft.resolved.settle(&path, "sweeps", (sweeps as i64).into());
     Ok(if kind == "anneal" {
         Sampler::Anneal { temperatures, sweeps }
     } else {
@@ -259,7 +254,7 @@ fn check_restricted(problem: &Problem, dataset: &Dataset, is_stack: bool, place:
             || !(is_visible(own.from) || is_visible(own.to) || is_stack)
     };
     let refuse = |cause: String| Err(place.refuse(cause).help("`rule = \"chl\"` trains any network"));
-    let pools = BTreeSet::from_iter(events(dataset).map(|event| event.pool)).len();
+    let pools = BTreeSet::from_iter(dataset.samples().flat_map(Sample::events).map(|event| event.pool)).len();
     if let Some(own) = problem.network.projections.iter().find(is_inner) {
         return refuse(format!(
             "`cd` needs a restricted machine, but `{}` joins hidden units or targets among themselves",

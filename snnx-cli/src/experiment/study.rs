@@ -9,7 +9,7 @@ use super::resolved::Resolved;
 use super::section::Section;
 use super::select::Select;
 use super::sweep::Axis;
-use super::tree::{Node, Value};
+use super::tree::Node;
 use super::{Experiment, Plan, SlurmSpec, Sources, choices};
 use crate::refusal::{Checked, Refusal};
 use crate::results::{Measure, group_by};
@@ -78,8 +78,7 @@ impl Study {
         let of_file = variants_of_file.chain([&root]).filter_map(|table| Axis::read_all(table.get("sweep")).ok());
         let mut declared: Vec<_> = of_file.flatten().collect();
         apply_overrides(&mut root, &of_study)?;
-        let [mut set, mut set_of_study] =
-            [(); 2].map(|()| Node { value: Value::Table(Vec::new()), place: root.place.clone() });
+        let [mut set, mut set_of_study] = [(); 2].map(|()| Node::empty(&root.place));
         apply_overrides(&mut set, &overrides)?;
         apply_overrides(&mut set_of_study, &of_study)?;
         let (figures, plotted) = read_figures(&Section::root(&root, file, &Resolved::default()))?;
@@ -171,7 +170,7 @@ impl Study {
         apply_overrides(&mut root, &self.overrides)?;
         // One from `--set` has just done that to keys that are still swept.
         for own in point {
-            if own.key.split('.').try_fold(&root, Node::get).is_none() {
+            if root.at(&own.key).is_none() {
                 set_key(&mut root, &own.key, own.node.clone());
             }
         }
@@ -184,7 +183,7 @@ impl Study {
         let settings = self.settings(run)?;
         let value = |key: &String| match run.point.iter().find(|own| own.key == *key) {
             Some(own) => Some((key.clone(), own.value.clone())),
-            None => Some((key.clone(), key.split('.').try_fold(&settings, Node::get)?.to_toml())),
+            None => Some((key.clone(), settings.at(key)?.to_toml())),
         };
         Ok([&self.swept_keys, &self.plotted_keys].map(|keys| keys.iter().filter_map(value).collect()))
     }
@@ -225,7 +224,7 @@ fn read_variants(tables: Option<Node>, root: &Node) -> Checked<Vec<(Option<Strin
         variants.push((Some(entry.key), entry.node));
     }
     if variants.is_empty() {
-        variants.push((None, Node { value: Value::Table(Vec::new()), place: root.place.clone() }));
+        variants.push((None, Node::empty(&root.place)));
     }
     Ok(variants)
 }

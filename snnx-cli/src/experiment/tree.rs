@@ -43,6 +43,11 @@ impl Node {
         Self::convert(Spanned::new(0..0, DeValue::Table(table.into_inner())), &origin)
     }
 
+    /// A table without keys.
+    pub fn empty(place: &Place) -> Self {
+        Self { value: Value::Table(Vec::new()), place: place.clone() }
+    }
+
     fn convert(parsed: Spanned<DeValue>, origin: &Arc<Origin>) -> Checked<Self> {
         let place = Place { origin: origin.clone(), span: parsed.span() };
         let value = match parsed.into_inner() {
@@ -130,6 +135,11 @@ impl Node {
 
     pub fn get(&self, key: &str) -> Option<&Self> {
         self.entries()?.iter().find(|entry| entry.key == key).map(|entry| &entry.node)
+    }
+
+    /// The value of a dotted key.
+    pub fn at(&self, key: &str) -> Option<&Self> {
+        key.split('.').try_fold(self, Self::get)
     }
 }
 

@@ -3,13 +3,13 @@
 use super::series::{Series, axes, describe, remark, series};
 use crate::experiment::{BASE_RATE, Recalled};
 use crate::plot::{Axis, Figure, Panel, Shape, Style};
-use crate::results::{Row, Spread, group_by};
-use crate::runner::Damage;
+use crate::results::{Damage, Row, Spread, group_by};
 
 const SETTINGS: usize = 4;
 
 pub fn damage(rows: &[&Row]) -> Option<Figure> {
-    let (rows, keys) = (Vec::from_iter(rows.iter().copied().filter(|row| !row.damage.is_empty())), axes(rows));
+    let keys = axes(rows);
+    let rows = Vec::from_iter(rows.iter().copied().filter(|row| !row.damage.is_empty() && !row.record.is_regression));
     let (settings, mut panels) = (series(&rows, |row| describe(row, &keys)), Vec::new());
     for same in group_by(rows.iter().flat_map(|row| &row.damage), |mask| &mask.kind) {
         let (kind, split) = (&same[0].kind, &same[0].split);
@@ -73,8 +73,10 @@ pub fn recall(rows: &[&Row]) -> Option<Figure> {
                 Some((eases.iter().position(|ease| *ease == same[0].ease)? as f64, Spread { deviation, ..spread }))
             };
             let points = group_by(group.iter(), |own| &own.ease).into_iter().filter_map(point).collect();
-            let (name, place) =
-                (&group[0].group, names.iter().position(|same| same[0].group.eq_ignore_ascii_case(&group[0].group)));
+            let (name, place) = (
+                &group[0].group,
+                names.iter().position(|same| same[0].group.to_lowercase() == group[0].group.to_lowercase()),
+            );
             let style = Style::series(place.unwrap_or(0));
             match group[0].is_human {
                 true => Series { rows: Vec::new(), label: format!("{name}, human data"), style: style.open() }

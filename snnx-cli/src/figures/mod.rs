@@ -15,7 +15,7 @@ mod spiking;
 use crate::experiment::FigureSpec;
 use crate::plot::Figure;
 use crate::results::portrait::Portrait;
-use crate::results::{Gathered, Row, Stage};
+use crate::results::{Gathered, Row, Stage, group_by};
 
 /// A trained network that stands for its variant.
 pub struct Example<'a> {
@@ -28,13 +28,12 @@ pub struct Example<'a> {
 impl Example<'_> {
     /// A figure of this network alone.
     fn figure(&self, figure: Option<Figure>) -> Option<Figure> {
-        figure.map(|Figure { name, caption, panels, columns, is_wide }| Figure {
-            name: if self.variant.is_empty() { name } else { format!("{name}-{}", self.variant) },
-            caption: format!("{caption} From the run {}.", self.row.record.name),
-            panels,
-            columns,
-            is_wide,
-        })
+        let mut figure = figure?;
+        if !self.variant.is_empty() {
+            figure.name += &format!("-{}", self.variant);
+        }
+        figure.caption += &format!(" From the run {}.", self.row.record.name);
+        Some(figure)
     }
 }
 
@@ -47,16 +46,18 @@ pub fn all(runs: &Gathered, examples: &[Example], own: &[FigureSpec]) -> Vec<Fig
 
     let mut figures = Vec::from_iter(own.iter().map(|spec| custom::figure(spec, &finals, &candidates)));
     let built_in = [
-        evaluations::recall(&finals),
-        distributions::distribution(examples),
-        distributions::samples(examples),
-        comparison::solved(&finals),
-        comparison::variants(&finals),
-        comparison::sweep("sweep", &finals),
-        comparison::sweep("selection", &candidates),
-        evaluations::damage(&finals),
-        learning_curve::figure(&curves),
-        decisions::map(examples),
+        vec![
+            evaluations::recall(&finals),
+            distributions::distribution(examples),
+            distributions::samples(examples),
+            comparison::solved(&finals),
+        ],
+        by_regressand(&finals, comparison::variants),
+        by_regressand(&finals, |rows| comparison::sweep("sweep", rows)),
+        by_regressand(&candidates, |rows| comparison::sweep("selection", rows)),
+        vec![evaluations::damage(&finals)],
+        by_regressand(&curves, learning_curve::figure),
+        vec![decisions::map(examples)],
     ];
     let singles = [
         decisions::confusion,
@@ -75,10 +76,25 @@ pub fn all(runs: &Gathered, examples: &[Example], own: &[FigureSpec]) -> Vec<Fig
     figures.extend(
         built_in
             .into_iter()
+            .flatten()
             .chain(singles)
             .filter(|figure| !own.iter().any(|spec| Some(&spec.name) == figure.as_ref().map(|own| &own.name))),
     );
     figures.into_iter().flatten().collect()
+}
+
+/// A figure for each kind of loss, since those cannot share an axis.
+fn by_regressand(rows: &[&Row], make: impl Fn(&[&Row]) -> Option<Figure>) -> Vec<Option<Figure>> {
+    let kinds = group_by(rows.iter().copied(), |row| row.regressand.clone());
+    let figure = |own: &Vec<&Row>| {
+        let mut figure = make(own)?;
+        if let Some(kind) = own[0].regressand.as_ref().filter(|_| kinds.len() > 1) {
+            figure.name += &format!("-{kind}");
+            figure.caption += &format!(" Of the runs that fit {kind}.");
+        }
+        Some(figure)
+    };
+    kinds.iter().map(figure).collect()
 }
 
 fn widened(values: &[f32]) -> impl Iterator<Item = f64> + Clone + '_ {

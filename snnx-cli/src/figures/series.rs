@@ -131,7 +131,9 @@ impl Series<'_> {
     pub fn plot_curve(&self, panel: &mut Panel, measure: &Measure) {
         let curve = |row: &&Row| {
             let passes = row.record.passes().filter(|pass| Some(pass.1) == measure.split().map(|(split, _)| split));
-            Vec::from_iter(passes.filter_map(|(epoch, _, pass)| Some([epoch as f64, measure.of_pass(pass)?])))
+            Vec::from_iter(
+                passes.filter_map(|(epoch, _, pass)| Some([epoch as f64, measure.of_pass(&row.record, pass)?])),
+            )
         };
         let curves = Vec::from_iter(self.rows.iter().map(curve));
         let length = curves.iter().map(Vec::len).max().unwrap_or(0);

@@ -173,9 +173,9 @@ impl Scale<'_> {
         } else {
             let [from, to] = [low, high].map(|end| if self.axis.is_log { 10f64.powf(end) } else { end });
             let unit = 10f64.powf(((to - from) / 10.0).log10().floor());
-            for step in [1.0, 2.0, 2.5, 5.0, 10.0, 20.0, 25.0, 50.0, 100.0].map(|factor| factor * unit) {
-                let is_round =
-                    (step / unit) % 2.5 != 0.0 || (step / unit) % 5.0 == 0.0 && step != 25.0 * unit || step == 25.0;
+            for factor in [1.0, 2.0, 2.5, 5.0, 10.0, 20.0, 25.0, 50.0, 100.0] {
+                let step = factor * unit;
+                let is_round = ![2.5, 25.0].contains(&factor) || step == 25.0;
                 if is_round && (!self.axis.is_whole || step >= 1.0 || step == 100.0 * unit) {
                     choices.push(numbers(
                         ((from / step).ceil() as i64..=(to / step + 1e-9).floor() as i64)

@@ -3,8 +3,7 @@
 use serde::Serialize;
 use snnx_core::train::Pass;
 
-use crate::results::{Row, Spread, Stage, group_by};
-use crate::runner::Damage;
+use crate::results::{Damage, Row, Spread, Stage, group_by};
 
 #[derive(Serialize)]
 pub struct Table {
@@ -140,7 +139,7 @@ fn means(rows: &[&Row]) -> Table {
 fn damage(rows: &[&Row]) -> Table {
     let (mut heads, cells) = settings(rows);
     let settings = heads.len();
-    heads.extend(["lesion", "share", "accuracy"].map(String::from));
+    heads.extend(["lesion", "share", "accuracy", "loss"].map(String::from));
     let naming = rows.iter().flat_map(|row| &row.damage).map(|mask| &mask.naming).find(|own| !own.is_empty());
     heads.extend(naming.into_iter().flatten().map(|(kind, _)| kind.replace('_', "-")));
     let mut lines = vec![heads];
@@ -151,11 +150,12 @@ fn damage(rows: &[&Row]) -> Table {
                 let values: Option<Vec<_>> = level.iter().map(|mask| figure(mask)).collect();
                 values.map_or(String::new(), |values| percent(&[mean(&values)]))
             };
-            let mut line = [
-                cells(group[0]),
-                vec![level[0].kind.clone(), level[0].share.to_string(), share(&|mask| Some(mask.accuracy))],
-            ]
-            .concat();
+            let figures = match group[0].record.is_regression {
+                true => [String::new(), format!("{:.3e}", mean(&Vec::from_iter(level.iter().map(|mask| mask.loss))))],
+                false => [share(&|mask| Some(mask.accuracy)), String::new()],
+            };
+            let mut line = cells(group[0]);
+            line.extend([level[0].kind.clone(), level[0].share.to_string()].into_iter().chain(figures));
             line.extend(
                 (0..naming.map_or(0, |kinds| kinds.len())).map(|kind| share(&|mask| Some(mask.naming.get(kind)?.1))),
             );

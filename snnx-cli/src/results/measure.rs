@@ -2,7 +2,7 @@
 
 use snnx_core::train::Pass;
 
-use super::Row;
+use super::{Record, Row};
 
 pub const SPLITS: [&str; 3] = ["train", "validation", "test"];
 /// With their labels.
@@ -75,21 +75,20 @@ impl Measure {
         }
     }
 
-    pub fn of_pass(&self, pass: &Pass) -> Option<f64> {
-        let figures = [pass.accuracy, 1.0 - pass.accuracy, pass.loss];
-        Some(
-            self.factor()
-                * figures[OF_SPLIT.iter().position(|own| Some(*own) == self.split().map(|(_, figure)| figure))?],
-        )
+    pub fn of_pass(&self, record: &Record, pass: &Pass) -> Option<f64> {
+        let figure = match self.split()?.1 {
+            "accuracy" => record.accuracy(pass)?,
+            "error" => 1.0 - record.accuracy(pass)?,
+            _ => pass.loss,
+        };
+        Some(self.factor() * figure)
     }
 
     /// In the unit of its label.
     pub fn of(&self, row: &Row) -> Option<f64> {
         let record = &row.record;
         if let Some((split, _)) = self.split() {
-            return self
-                .of_pass(row.passes().into_iter().find(|own| own.0 == split)?.1?)
-                .filter(|_| !(record.is_regression && self.is_share()));
+            return self.of_pass(record, row.passes().into_iter().find(|own| own.0 == split)?.1?);
         }
         let figure = match &self.0[..] {
             "parameters" => record.parameters as f64,
@@ -101,7 +100,7 @@ impl Measure {
             "epoch_seconds" => record.train_seconds() / record.progress.epochs() as f64,
             "peak_memory" => record.peak_memory? as f64,
             "information_gain" => record.information_gain?.total,
-            key => row.value_of(key).and_then(|value| value.as_float().or(value.as_integer().map(|own| own as f64)))?,
+            key => row.number_of(key)?,
         };
         Some(self.factor() * figure).filter(|figure| figure.is_finite())
     }

@@ -18,7 +18,7 @@ pub use folder::{BEST, EXPERIMENT, METRICS, PREDICTIONS, RunFolder, SAMPLES, has
 pub use manifest::{Gathered, Manifest};
 pub use measure::{Measure, SPLITS};
 pub use record::{Gain, Record};
-pub use row::{Entry, Row, Stage, group_by};
+pub use row::{Damage, Entry, Row, Stage, group_by};
 pub use spread::Spread;
 pub use stored::Stored;
 

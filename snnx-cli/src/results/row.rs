@@ -9,7 +9,6 @@ use toml::Value;
 use super::{Record, Spread};
 use crate::experiment::{Recalled, RunSpec, Study};
 use crate::refusal::Checked;
-use crate::runner::Damage;
 
 pub struct Row {
     pub record: Record,
@@ -29,12 +28,28 @@ pub struct Entry {
     pub plotted: Vec<(String, Value)>,
     /// The swept keys that `[select]` settles.
     pub selected: Vec<String>,
+    /// What it fits under regression. Losses of different ones cannot be compared.
+    pub regressand: Option<String>,
     pub failure: Option<String>,
     pub stage: Stage,
     /// Empty without `[lesion]`.
     pub damage: Vec<Damage>,
     /// Empty without `[recall]`.
     pub recall: Vec<Recalled>,
+}
+
+/// The figures of one mask of a lesion.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Damage {
+    /// `weights` or `units`.
+    pub kind: String,
+    pub share: f64,
+    pub mask: usize,
+    pub split: String,
+    pub loss: f64,
+    pub accuracy: f64,
+    /// The share of each kind of answer, if names are asked for.
+    pub naming: Vec<(String, f64)>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -124,6 +139,10 @@ impl Row {
 
     pub fn value_of(&self, key: &str) -> Option<&Value> {
         self.swept.iter().chain(&self.plotted).find(|(own, _)| own == key).map(|(_, value)| value)
+    }
+
+    pub fn number_of(&self, key: &str) -> Option<f64> {
+        self.value_of(key).and_then(|value| value.as_float().or(value.as_integer().map(|own| own as f64)))
     }
 
     pub fn text_of(&self, key: &str) -> Option<String> {

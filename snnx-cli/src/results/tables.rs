@@ -7,8 +7,6 @@ use snnx_core::rate::Problem;
 use snnx_core::stochastic::{Draws, Fit};
 use snnx_core::train::Outcome;
 
-use toml::Value;
-
 use super::{FORMAT_VERSION, Record, Row, Stage, group_by};
 use crate::experiment::{Net, Plan};
 
@@ -52,8 +50,8 @@ impl<'a> Names<'a> {
             None => Self::Numbers((0..samples.len() as i64).collect()),
             Some(words) => words
                 .iter()
-                .map(|word| word.parse())
-                .collect::<Result<_, _>>()
+                .map(|word| word.parse::<i64>().ok().filter(|number| number.to_string() == *word))
+                .collect::<Option<_>>()
                 .map_or(Self::Words(words), Self::Numbers),
         }
     }
@@ -82,14 +80,10 @@ fn identify(table: &mut Table, rows: &[&Row]) {
     for key in Row::swept_keys(rows.iter().copied()) {
         // Among numbers, an unset key is null.
         let values = || rows.iter().map(|row| row.value_of(key).filter(|value| value.as_bool() != Some(false)));
-        let float = |value: &Value| value.as_float().or(value.as_integer().map(|number| number as f64));
-        match values()
-            .flatten()
-            .map(|value| (value.is_integer(), float(value).is_some()))
-            .reduce(|a, b| (a.0 && b.0, a.1 && b.1))
-        {
+        let kinds = values().flatten().map(|value| (value.is_integer(), value.is_integer() || value.is_float()));
+        match kinds.reduce(|a, b| (a.0 && b.0, a.1 && b.1)) {
             Some((true, _)) => table.column(key, values().map(|value| value?.as_integer())),
-            Some((_, true)) => table.column(key, values().map(|value| float(value?))),
+            Some((_, true)) => table.column(key, rows.iter().map(|row| row.number_of(key))),
             _ => table.column(key, rows.iter().map(|row| row.text_of(key))),
         };
     }
@@ -238,14 +232,18 @@ pub fn recall(rows: &[Row]) -> Result<Vec<u8>> {
 /// A row for each run, level of damage and mask.
 pub fn lesions(rows: &[Row]) -> Result<Vec<u8>> {
     let (mut table, masks) = (Table::default(), || rows.iter().flat_map(|row| &row.damage));
-    identify(&mut table, &rows.iter().flat_map(|row| row.damage.iter().map(move |_| row)).collect::<Vec<_>>());
+    let owners = Vec::from_iter(rows.iter().flat_map(|row| std::iter::repeat_n(row, row.damage.len())));
+    identify(&mut table, &owners);
     table
         .column("lesion", masks().map(|mask| mask.kind.as_str()))
         .column("share", masks().map(|mask| mask.share))
         .column("mask", masks().map(|mask| mask.mask as i64))
         .column("split", masks().map(|mask| mask.split.as_str()))
         .column("loss", masks().map(|mask| mask.loss))
-        .column("accuracy", masks().map(|mask| mask.accuracy));
+        .column(
+            "accuracy",
+            masks().zip(&owners).map(|(mask, row)| (!row.record.is_regression).then_some(mask.accuracy)),
+        );
     for (index, (kind, _)) in
         masks().map(|mask| &mask.naming).find(|own| !own.is_empty()).into_iter().flatten().enumerate()
     {

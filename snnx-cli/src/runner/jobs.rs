@@ -19,6 +19,7 @@ pub struct Job {
     pub name: String,
     pub stage: Stage,
     pub monitor: Monitor,
+    pub regressand: Option<&'static str>,
     /// Whether it has `[lesion]` or `[recall]`.
     pub is_assessed: bool,
     /// Whether it gets its portrait at once, so that the report of an unfinished study has one.
@@ -57,6 +58,7 @@ impl Jobs {
                 is_example: stage == Stage::Final && is_first,
                 is_small: device == Device::Cpu && is_small(&plan),
                 monitor: plan.settings.monitor,
+                regressand: plan.dataset.targets.map(|own| own.times.map_or("spike times", |_| "voltages")),
                 name: plan.name,
                 run,
                 of,

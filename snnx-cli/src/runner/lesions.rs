@@ -3,7 +3,6 @@
 use anyhow::Result;
 use rand::RngExt;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 use snnx_core::data::Batch;
 use snnx_core::random::stream;
 use snnx_core::spiking::{Network, Source};
@@ -12,20 +11,7 @@ use snnx_core::train::{Report, Tensor};
 use super::naming::Namer;
 use crate::experiment::{Lesion, Net, Plan};
 use crate::refusal::{Checked, Place, Refusal};
-
-/// The figures of one mask.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Damage {
-    /// `weights` or `units`.
-    pub kind: String,
-    pub share: f64,
-    pub mask: usize,
-    pub split: String,
-    pub loss: f64,
-    pub accuracy: f64,
-    /// The share of each kind of answer, if names are asked for.
-    pub naming: Vec<(String, f64)>,
-}
+use crate::results::Damage;
 
 /// A projection's weights, with the populations at their ends. The input is none.
 struct Bundle<'a> {
@@ -138,7 +124,9 @@ pub fn assess(plan: &Plan, parameters: &[Tensor]) -> Result<Vec<Damage>> {
     let score = |&(kind, share, mask): &(&'static str, f64, usize)| {
         let (mut rule, parameters, mut report) = (plan.net.rule(), damaged(kind, share, mask), Report::default());
         rule.load(&parameters)?;
-        for indices in order.chunks(plan.settings.batch_size.max(if let Net::Rate(_) = plan.net { 16 } else { 1 })) {
+        // What a stochastic network answers depends on its batches.
+        let least = if matches!(plan.net, Net::Rate(_)) && plan.net.stochastic().is_none() { 16 } else { 1 };
+        for indices in order.chunks(plan.settings.batch_size.max(least)) {
             report.append(rule.run(&parameters, &Batch::plain(samples, indices), None)?);
         }
         let pass = report.summarise(samples.iter().map(|sample| sample.label), 0.0);

@@ -19,7 +19,6 @@ use std::sync::Mutex;
 use anyhow::{Result, anyhow};
 pub use device::Device;
 pub use jobs::{Job, Jobs, checked_plan};
-pub use lesions::Damage;
 pub use recording::Recording;
 pub use session::{Phase, Session, Share};
 

@@ -100,8 +100,10 @@ impl<'a> Session<'a> {
 
     pub fn manifest(&self, jobs: &[&Job]) -> Result<Manifest> {
         let mut manifest = Manifest::new(self.study)?;
-        manifest.entries =
-            jobs.iter().map(|job| Entry::new(self.study, &job.run, &job.name, job.stage)).collect::<Result<_, _>>()?;
+        for job in jobs {
+            let entry = Entry::new(self.study, &job.run, &job.name, job.stage)?;
+            manifest.entries.push(Entry { regressand: job.regressand.map(String::from), ..entry });
+        }
         Ok(manifest)
     }
 

@@ -1,5 +1,6 @@
 //! Derivatives of formulas, as formulas.
 
+use super::node::needed;
 use super::{Graph, Operation, Term};
 
 impl<'g> Term<'g> {
@@ -51,13 +52,8 @@ impl Graph {
     pub fn push_forward<'g>(&'g self, outputs: &[Term<'g>], by: &[Term<'g>], rates: &[Term<'g>]) -> Vec<Term<'g>> {
         let mut changes = vec![self.constant(0.0); self.size()];
         by.iter().zip(rates).for_each(|(input, &rate)| changes[input.place] = rate);
-        let mut is_needed = vec![false; changes.len()];
-        outputs.iter().for_each(|output| is_needed[output.place] = true);
-        for place in (0..changes.len()).rev() {
-            if is_needed[place] {
-                self.term(place).node().operands().iter().for_each(|&operand| is_needed[operand] = true);
-            }
-        }
+        let nodes = Vec::from_iter((0..changes.len()).map(|place| self.term(place).node()));
+        let is_needed = needed(&nodes, outputs.iter().map(|output| output.place));
         for term in (0..changes.len()).filter(|&place| is_needed[place]).map(|place| self.term(place)) {
             for (operand, &place) in term.node().operands().iter().enumerate() {
                 changes[term.place] = changes[term.place] + term.chain(operand, changes[place]);

@@ -1,5 +1,6 @@
 //! Finished formulas: a function from some inputs to some outputs.
 
+use super::node::needed;
 use super::{Graph, Node, Term};
 
 #[derive(Clone, Debug)]
@@ -13,13 +14,7 @@ pub struct Formulas {
 impl Formulas {
     /// Keeps those of `nodes` that the nodes at `outputs` need.
     pub fn new(inputs: usize, nodes: &[Node], outputs: impl Iterator<Item = usize> + Clone) -> Self {
-        let mut is_needed = vec![false; nodes.len()];
-        outputs.clone().for_each(|place| is_needed[place] = true);
-        for place in (0..nodes.len()).rev() {
-            if is_needed[place] {
-                nodes[place].operands().iter().for_each(|&operand| is_needed[operand] = true);
-            }
-        }
+        let is_needed = needed(nodes, outputs.clone());
         let (mut kept, mut moved) = (Vec::new(), vec![0; nodes.len()]);
         for place in (0..nodes.len()).filter(|&place| is_needed[place]) {
             moved[place] = kept.len();

@@ -45,6 +45,18 @@ impl Node {
     }
 }
 
+/// For each of `nodes`, whether it is at one of `outputs` or is needed for one.
+pub(super) fn needed(nodes: &[Node], outputs: impl Iterator<Item = usize>) -> Vec<bool> {
+    let mut is_needed = vec![false; nodes.len()];
+    outputs.for_each(|place| is_needed[place] = true);
+    for (place, node) in nodes.iter().enumerate().rev() {
+        if is_needed[place] {
+            node.operands().iter().for_each(|&operand| is_needed[operand] = true);
+        }
+    }
+    is_needed
+}
+
 impl Operation {
     pub fn arity(self) -> usize {
         match self {

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
-use super::Pattern;
+use super::{Event, Pattern};
 
 /// Channels are stored in 16 bits.
 pub const MAX_CHANNELS: usize = 1 << 16;
@@ -51,6 +51,11 @@ impl Sample {
             targets: None,
             name: None,
         }
+    }
+
+    /// Those of its pattern, if it has one.
+    pub fn events(&self) -> &[Event] {
+        self.pattern.as_ref().map(|pattern| &pattern.events[..]).unwrap_or_default()
     }
 
     /// The memory that its spikes take.

@@ -3,6 +3,7 @@
 
 use rand::RngExt;
 
+use super::tasks::one_hot;
 use super::{Dataset, Event, Pattern, Role};
 use crate::random::{Stream, stream};
 
@@ -35,7 +36,7 @@ pub fn dataset(seed: u64) -> Dataset {
     while items.len() < CATEGORIES.len() * ITEMS {
         let (category, member) = (items.len() / ITEMS, items.len() % ITEMS);
         let (_, domain, names) = CATEGORIES[category];
-        let name = (0..POOLS[0].1).map(|unit| f64::from(unit == names[member])).collect();
+        let name = one_hot(POOLS[0].1, names[member]);
         // The last of a description always hold: the category, and living or man-made.
         let labels =
             (0..CATEGORIES.len()).map(|label| label == category).chain([domain != 1, domain == 1]).map(f64::from);

@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use super::{Dataset, Event, Pattern, Role};
 
-pub(super) fn one_hot(size: usize, on: usize) -> Vec<f64> {
+pub(crate) fn one_hot(size: usize, on: usize) -> Vec<f64> {
     (0..size).map(|unit| f64::from(unit == on)).collect()
 }
 

@@ -84,32 +84,22 @@ impl<F: Float> Engine<F> {
         let mut totals = Vec::new();
         for (layer, by_rate) in layers.iter().zip(by_rate) {
             let moved = layer.units.is_some() && !layer.is_fixed;
-            let total = totals.push_mut(if moved {
-                layer.pull.slice(s![1.., .., ..]).sum_axis(Axis(0))
-            } else {
-                by_rate.clone()
-            });
+            totals.push(if moved { layer.pull.slice(s![1.., .., ..]).sum_axis(Axis(0)) } else { by_rate.clone() });
             let Some(units) = layer.units else { continue };
-            sum_columns(total.view(), &mut gradients[units.bias]);
             sum_columns(by_rate.view(), &mut gradients[units.bias + 1]);
             gradients[units.bias + 1]
                 .zip_mut_with(&parameters[units.bias + 1], |by_rate, tau| *by_rate *= -self.problem.dt / (tau * tau));
         }
-        for projection in (0..self.problem.network.projections.len())
-            .filter(|&k| self.problem.network.projections[k].learns)
-            .collect::<Vec<_>>()
-        {
-            let links = self.links.iter().filter(|link| link.projection == projection && !layers[link.to].is_fixed);
-            let pair = |link: &super::Link| {
-                let (source, target) = (&layers[link.from], &layers[link.to]);
-                let pair = match source.is_fixed {
-                    true => [source.activations.index_axis(Axis(0), 0), totals[link.to].view()],
-                    false => [stacked(&source.activations, 0, ticks), stacked(&target.pull, 1, ticks)],
-                };
-                if link.is_reverse { [pair[1], pair[0]] } else { pair }
-            };
-            self.weight_gradient(projection, &links.map(pair).collect::<Vec<_>>(), &mut gradients[projection]);
-        }
+        self.set_gradients(&totals, gradients, |link| {
+            let (source, target) = (&layers[link.from], &layers[link.to]);
+            if target.is_fixed {
+                return None;
+            }
+            Some(link.oriented(match source.is_fixed {
+                true => [source.activations.index_axis(Axis(0), 0), totals[link.to].view()],
+                false => [stacked(&source.activations, 0, ticks), stacked(&target.pull, 1, ticks)],
+            }))
+        });
         self.layers = layers;
     }
 }

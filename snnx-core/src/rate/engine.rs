@@ -106,13 +106,10 @@ impl<F: Float> Engine<F> {
             }
             layer.clamp(&self.script, population, (0, slot), targets);
         }
-        for link in self
-            .links
-            .iter()
-            .filter(|link| self.layers[link.from].is_fixed && !self.layers[link.to].is_fixed)
-            .copied()
-            .collect::<Vec<_>>()
-        {
+        for &link in &self.links {
+            if !self.layers[link.from].is_fixed || self.layers[link.to].is_fixed {
+                continue;
+            }
             let mut base = std::mem::take(&mut self.layers[link.to].base);
             self.weights(link, false).add_product(self.level, self.activations(link.from, slot, slot), base.view_mut());
             self.layers[link.to].base = base;
@@ -121,9 +118,10 @@ impl<F: Float> Engine<F> {
 
     /// Makes `state` in the slot `to` from the one before it in the slot `from`. All units move together.
     pub fn tick(&mut self, state: usize, [from, to]: [usize; 2], targets: Targets) {
-        for population in
-            (0..self.layers.len()).filter(|&population| !self.layers[population].is_fixed).collect::<Vec<_>>()
-        {
+        for population in 0..self.layers.len() {
+            if self.layers[population].is_fixed {
+                continue;
+            }
             let Some(units) = self.layers[population].units else {
                 flat(&mut self.layers[population].activations, to).fill(F::zero());
                 self.layers[population].clamp(&self.script, population, (state, to), targets);

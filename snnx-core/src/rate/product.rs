@@ -52,7 +52,7 @@ impl<F: Float> Packed<F> {
 
     pub fn pack<T: Float>(&mut self, level: Level, matrix: ArrayView2<T>) {
         self.reshape(matrix.nrows(), matrix.ncols());
-        let panels = self.values[self.first..][..self.depth * self.width].chunks_mut((self.depth * PANEL).max(1));
+        let panels = self.panels_mut();
         for_each_part(panels.zip(matrix.axis_chunks_iter(Axis(1), PANEL)), matrix.len(), |(panel, columns)| {
             dispatch!(level, _ => {
                 for (packed, row) in panel.chunks_mut(columns.ncols().next_multiple_of(PADDING)).zip(columns.rows()) {
@@ -69,8 +69,7 @@ impl<F: Float> Packed<F> {
     /// Packs the transpose of `other`, which has that many `columns` before its padding.
     pub fn pack_transpose_of(&mut self, level: Level, other: &Self, columns: usize) {
         self.reshape(columns, other.depth);
-        let panels = self.values[self.first..][..self.depth * self.width].chunks_mut((self.depth * PANEL).max(1));
-        for_each_part(panels.enumerate(), other.values.len(), |(index, panel)| {
+        for_each_part(self.panels_mut().enumerate(), other.values.len(), |(index, panel)| {
             let (width, first) = (panel.len() / columns, index * PANEL);
             for (rows, theirs) in panel.chunks_mut(PANEL * width).zip(other.panels()) {
                 let own = theirs.len() / other.depth;
@@ -88,6 +87,10 @@ impl<F: Float> Packed<F> {
 
     fn panels(&self) -> std::slice::Chunks<'_, F> {
         self.values[self.first..][..self.depth * self.width].chunks((self.depth * PANEL).max(1))
+    }
+
+    fn panels_mut(&mut self) -> std::slice::ChunksMut<'_, F> {
+        self.values[self.first..][..self.depth * self.width].chunks_mut((self.depth * PANEL).max(1))
     }
 
     /// `sums += left self`. `left` may have more columns than are needed, and the rows of `sums` are padded.

@@ -35,7 +35,7 @@ impl<F: Float> Engine<F> {
         let mut errors = self.zeros();
         (errors[down.to], errors[up.to]) = ((&v2 - v0) * &shares, (h3 - &h1) * &shares);
         self.set_gradients(&errors, gradients, |link| {
-            vec![[if link.to == up.to { v2.view() } else { h1.view() }, errors[link.to].view()]]
+            [[if link.to == up.to { v2.view() } else { h1.view() }, errors[link.to].view()]]
         });
     }
 

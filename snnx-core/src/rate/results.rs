@@ -2,10 +2,10 @@
 
 use ndarray::{Array2, ArrayView2, Axis};
 
-use super::Method;
 use super::engine::Engine;
 use super::float::Float;
 use super::layer::row;
+use super::{Link, Method};
 use crate::data::Role;
 use crate::train::{Outcome, Tensor};
 
@@ -51,11 +51,27 @@ impl<F: Float> Engine<F> {
         }
     }
 
-    /// Sets a projection's gradient to the sum of `sourcesᵀ targets` over `pairs`, whose rows may be padded.
-    pub fn weight_gradient(&mut self, projection: usize, pairs: &[[ArrayView2<F>; 2]], gradient: &mut Tensor) {
-        self.products.clear(gradient.dim());
-        pairs.iter().for_each(|&pair| self.products.add(pair));
-        self.products.write(&self.problem.network.projections[projection], gradient);
+    /// From each population's terms for its biases, and the `pairs` whose `sourcesᵀ targets` each link adds to its
+    /// projection's weights.
+    pub fn set_gradients<'a, Pairs: IntoIterator<Item = [ArrayView2<'a, F>; 2]>>(
+        &mut self,
+        by_bias: &[Array2<F>],
+        gradients: &mut [Tensor],
+        pairs: impl Fn(Link) -> Pairs,
+    ) {
+        let network = &self.problem.network;
+        for (population, terms) in network.populations.iter().zip(by_bias) {
+            population.units.iter().for_each(|units| sum_columns(terms.view(), &mut gradients[units.bias]));
+        }
+        for (index, (projection, gradient)) in network.projections.iter().zip(gradients).enumerate() {
+            if projection.learns {
+                self.products.clear(gradient.dim());
+                for pair in self.links.iter().filter(|link| link.projection == index).flat_map(|&link| pairs(link)) {
+                    self.products.add(pair);
+                }
+                self.products.write(projection, gradient);
+            }
+        }
     }
 }
 

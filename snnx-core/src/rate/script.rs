@@ -59,7 +59,7 @@ impl<F: Float> Script<F> {
         shares.clear();
         values.clear();
         for row in 0..batch.size() {
-            let (sample, mut first) = (&batch.samples[batch.indices[row]], values.len());
+            let (sample, mut first) = (batch.sample(row), values.len());
             let earlier = cues.len();
             let mut close = |values: &Vec<F>, population: usize, role, window| {
                 let states = if problem.method == Method::Bptt { problem.states(role, window) } else { 0..usize::MAX };

@@ -1,12 +1,10 @@
 //! Rules for networks that settle to a fixed point: Almeida and Pineda's, GeneRec, and contrastive Hebbian learning.
 
-use ndarray::{Array1, Array2, ArrayView2, Axis, Zip, s};
+use ndarray::{Array1, Array2, Axis, Zip, s};
 
-use super::Link;
 use super::engine::Engine;
 use super::float::Float;
 use super::layer::{Targets, row};
-use super::results::sum_columns;
 use super::{Averaging, Form};
 use crate::train::{Outcome, Tensor};
 
@@ -126,11 +124,7 @@ impl<F: Float> Engine<F> {
         outcomes.iter_mut().zip(is_moving).for_each(|(outcome, is_moving)| outcome.is_unsettled |= is_moving);
         let minus = self.phase(MINUS);
         self.set_gradients(&deltas, gradients, |link| {
-            vec![if link.is_reverse {
-                [deltas[link.to].view(), minus[link.from].view()]
-            } else {
-                [minus[link.from].view(), deltas[link.to].view()]
-            }]
+            [link.oriented([minus[link.from].view(), deltas[link.to].view()])]
         });
     }
 
@@ -163,50 +157,24 @@ impl<F: Float> Engine<F> {
             plus.iter().zip(&minus).map(mix).collect()
         };
         let changes = mixed(1.0, -1.0);
-        // What multiplies the sender's activity in each phase.
+        // What multiplies the sender's activity in each phase, for the forms that take both.
         let factors = match form {
-            Form::Plain => [mixed(0.0, 0.0), changes.clone()],
-            Form::Midpoint => [mixed(0.5, -0.5), mixed(0.5, -0.5)],
-            Form::Symmetric => [mixed(0.0, 1.0), mixed(1.0, -2.0)],
-            Form::Hebbian => [mixed(1.0, 0.0), mixed(0.0, -1.0)],
+            Form::Plain => None,
+            Form::Midpoint => Some([mixed(0.5, -0.5), mixed(0.5, -0.5)]),
+            Form::Symmetric => Some([mixed(0.0, 1.0), mixed(1.0, -2.0)]),
+            Form::Hebbian => Some([mixed(1.0, 0.0), mixed(0.0, -1.0)]),
         };
-        self.set_gradients(&changes, gradients, |link| match link {
-            Link { is_reverse: true, .. } => Vec::new(),
-            _ if form == Form::Plain || was_fixed[link.from] => {
-                vec![[minus[link.from].view(), changes[link.to].view()]]
-            }
-            _ => [&plus, &minus]
-                .into_iter()
-                .zip(&factors)
-                .map(|(phase, factors)| [phase[link.from].view(), factors[link.to].view()])
-                .collect(),
+        self.set_gradients(&changes, gradients, |link| match &factors {
+            _ if link.is_reverse => Vec::new(),
+            Some([of_plus, of_minus]) if !was_fixed[link.from] => vec![
+                [plus[link.from].view(), of_plus[link.to].view()],
+                [minus[link.from].view(), of_minus[link.to].view()],
+            ],
+            _ => vec![[minus[link.from].view(), changes[link.to].view()]],
         });
     }
 
     fn phase(&self, slot: usize) -> Vec<Array2<F>> {
         (0..self.layers.len()).map(|population| self.activations(population, slot, slot).to_owned()).collect()
-    }
-
-    /// From each population's terms for its biases, and the `pairs` that each link adds to its projection's weights.
-    pub(super) fn set_gradients<'a>(
-        &mut self,
-        by_bias: &[Array2<F>],
-        gradients: &mut [Tensor],
-        pairs: impl Fn(Link) -> Vec<[ArrayView2<'a, F>; 2]>,
-    ) {
-        for (layer, terms) in self.layers.iter().zip(by_bias) {
-            layer.units.iter().for_each(|units| sum_columns(terms.view(), &mut gradients[units.bias]));
-        }
-        for (projection, gradient) in gradients.iter_mut().enumerate().take(self.problem.network.projections.len()) {
-            if self.problem.network.projections[projection].learns {
-                let own: Vec<_> = self
-                    .links
-                    .iter()
-                    .filter(|link| link.projection == projection)
-                    .flat_map(|&link| pairs(link))
-                    .collect();
-                self.weight_gradient(projection, &own, gradient);
-            }
-        }
     }
 }

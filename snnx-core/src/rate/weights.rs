@@ -20,6 +20,13 @@ pub struct Link {
 /// By projection: as they are, and transposed.
 pub struct Weights<F>(Vec<[Packed<F>; 2]>);
 
+impl Link {
+    /// Puts what belongs to its two ends in the order of its projection's.
+    pub fn oriented<T>(self, [from, to]: [T; 2]) -> [T; 2] {
+        if self.is_reverse { [to, from] } else { [from, to] }
+    }
+}
+
 impl Network {
     pub(crate) fn links(&self) -> Vec<Link> {
         let mut links = Vec::new();

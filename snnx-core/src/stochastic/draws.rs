@@ -90,13 +90,16 @@ impl<F: Float> Engine<F> {
                 return drawn.values;
             }
             (Sampler::Temper { temperatures, sweeps }, _) => {
-                let sweeps = LADDER_SWEEPS.max(*sweeps);
+                let sweeps = LADDER_SWEEPS.max(count.min(*sweeps));
                 let chains =
                     affordable(6 * sweeps * temperatures.len()).clamp(LEAST.div_ceil(sweeps), count.div_ceil(4));
                 (Sampler::Temper { temperatures: temperatures.clone(), sweeps }, chains)
             }
             (Sampler::Anneal { temperatures, sweeps }, Learning::Hebbian) => {
-                (self.scheme.sampler.clone(), affordable(temperatures.len() + sweeps).max(LEAST).min(count))
+                // Each sweep of each chain is kept until `count` of them are picked.
+                let (temperatures, sweeps) = (temperatures.clone(), count.min(*sweeps));
+                let chains = affordable(temperatures.len() + sweeps).max(LEAST).min(count);
+                (Sampler::Anneal { temperatures, sweeps }, chains)
             }
             (Sampler::Anneal { .. }, Learning::Divergence { .. }) => {
                 let temperatures = ladder(SLOW_SWEEPS).into_iter().rev().collect();

@@ -49,6 +49,12 @@ pub fn select_rows<F: Float>(matrix: &Array2<F>, rows: &[usize]) -> Array2<F> {
     Array2::from_shape_vec((rows.len(), width), chosen).expect("it has that size")
 }
 
+/// By population, these `rows` if its part is the `chosen` one.
+pub fn select_part<F: Float>(matrices: &[Array2<F>], parts: &[Part], chosen: Part, rows: &[usize]) -> Vec<Array2<F>> {
+    let pairs = matrices.iter().zip(parts);
+    pairs.map(|(own, &part)| if part == chosen { select_rows(own, rows) } else { Array2::default((0, 0)) }).collect()
+}
+
 pub fn stacked<F: Float>(upper: &Array2<F>, lower: &Array2<F>) -> Array2<F> {
     let values = [upper, lower].map(|own| own.as_slice().expect("states are in standard layout")).concat();
     Array2::from_shape_vec((upper.nrows() + lower.nrows(), upper.ncols()), values).expect("they have one width")
@@ -64,11 +70,7 @@ impl<F: Float> States<F> {
     }
 
     pub fn select(&self, rows: &[usize]) -> Self {
-        let of_free = |matrices: &[Array2<F>]| {
-            let own =
-                |(matrix, part)| if part == &Part::Free { select_rows(matrix, rows) } else { Array2::default((0, 0)) };
-            matrices.iter().zip(&self.parts).map(own).collect()
-        };
+        let of_free = |matrices: &[Array2<F>]| select_part(matrices, &self.parts, Part::Free, rows);
         let owners = rows.iter().map(|&row| self.owners[row]).collect();
         Self { parts: self.parts.clone(), values: of_free(&self.values), bases: of_free(&self.bases), owners }
     }
@@ -76,7 +78,7 @@ impl<F: Float> States<F> {
     pub fn append(&mut self, other: &Self) {
         for population in other.with(Part::Free) {
             for (own, more) in [(&mut self.values, &other.values), (&mut self.bases, &other.bases)] {
-                own[population] = stacked(&own[population], &more[population]);
+                own[population].append(Axis(0), more[population].view()).expect("they have one width");
             }
         }
         self.owners.extend(&other.owners);

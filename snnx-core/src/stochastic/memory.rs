@@ -18,6 +18,7 @@ use super::engine::Engine;
 use super::layer::normalise;
 use super::{Learning, Sampler};
 use crate::Result;
+use crate::data::tasks::one_hot;
 use crate::data::{Batch, Event, Pattern, Role, Sample};
 use crate::random::{Stream, stream};
 use crate::rate::Problem;
@@ -135,11 +136,7 @@ pub fn recall(problem: &Problem, parameters: &[Tensor], samples: &[Sample], task
             events.retain(|event| event.pool != task.context);
             events.push(Event::steady(task.context, Role::Clamp, vec![1.0; size_of(task.context)]));
         }
-        events.push(Event::steady(
-            task.response,
-            Role::Target,
-            (0..size).map(|own| f64::from(own == response)).collect(),
-        ));
+        events.push(Event::steady(task.response, Role::Target, one_hot(size, response)));
         [Pattern::new("", events).labelled(0)]
     };
     let cortex = || {

@@ -9,7 +9,7 @@ use crate::random::Stream;
 use crate::rate::Float;
 
 /// The temperature that slow annealing starts from.
-pub const HOTTEST: f64 = 8.0;
+const HOTTEST: f64 = 8.0;
 
 /// `count` temperatures in equal ratios, from 1 up.
 pub fn ladder(count: usize) -> Vec<f64> {

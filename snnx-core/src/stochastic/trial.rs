@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use ndarray::Array2;
 
-use super::machine::{Machine, Part, States, select_rows};
+use super::machine::{Machine, Part, States, select_part};
 use crate::data::{Batch, Odds, Role, Sample};
 use crate::rate::{Float, Problem, Script};
 
@@ -87,14 +87,8 @@ impl<F: Float> Trials<F> {
 
     /// A row for each question.
     pub fn minus(&self, machine: &Machine<F>) -> States<F> {
-        let held = |(values, part)| {
-            if part == &Part::Held { select_rows(values, &self.askers) } else { Array2::default((0, 0)) }
-        };
-        machine.begin(
-            self.parts[0].clone(),
-            self.values.iter().zip(&self.parts[0]).map(held).collect(),
-            self.askers.len(),
-        )
+        let held = select_part(&self.values, &self.parts[0], Part::Held, &self.askers);
+        machine.begin(self.parts[0].clone(), held, self.askers.len())
     }
 
     /// A row for each sample.

@@ -4,7 +4,7 @@ mod parquet;
 mod text;
 
 use std::cmp::Ordering;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -149,9 +149,9 @@ impl Sheet {
                 "it has {} different words as a {head}, and at most {limit} are allowed",
                 words.distinct.len()
             );
-            let mut names = words.distinct.clone();
-            names.sort();
-            return Ok(Some(Numbered { words, numbers: words.ranks(), names }));
+            let numbers = words.ranks();
+            let names = BTreeMap::from_iter(numbers.iter().zip(&words.distinct)).into_values().cloned().collect();
+            return Ok(Some(Numbered { words, numbers, names }));
         };
         let whole = |(code, &value): (usize, &f64)| {
             let fits = value.fract() == 0.0 && (0.0..limit as f64).contains(&value);

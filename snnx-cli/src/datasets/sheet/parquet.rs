@@ -32,6 +32,17 @@ impl Sheet {
                 (Use::Numbers(own), ..) => {
                     sheet.numbers[own].fault = Some((0, format!("the type {:?} is no plain number", field.dtype())));
                 }
+                (Use::Words(own), Some(column), _) if column.dtype() == &DataType::Int64 => {
+                    // A sample's number stands in thousands of rows, and is spelled once.
+                    let words = &mut sheet.words[own].1;
+                    let mut last = None;
+                    for cell in column.i64()?.downcast_iter().flat_map(|part| part.iter()) {
+                        match last.replace(cell) == Some(cell) {
+                            true => words.codes.push(words.codes[words.codes.len() - 1]),
+                            false => words.push(&cell.map(i64::to_string).unwrap_or_default()),
+                        }
+                    }
+                }
                 (Use::Words(own), _, Some(column)) => {
                     let words = &mut sheet.words[own].1;
                     for part in column.cast(&DataType::String)?.str()?.downcast_iter() {
