@@ -131,7 +131,9 @@ fn unwind_stage(
             cells.list_near(step, &mut near);
             for &(rows, target, row) in &member.outgoing {
                 rows.gather(engine.level, &near, &sheets[target][(step as usize + 1) * row..], &mut sums);
-                near.iter().zip(&sums).for_each(|(&neuron, sum)| errors[step as usize * member.row + neuron] += sum);
+                near.iter()
+                    .zip(&sums)
+                    .for_each(|(&neuron, sum)| errors[step as usize * member.row + neuron] += sum.total());
             }
         }
         for (index, (member, cells)) in members.iter().zip(&mut cells).enumerate() {

@@ -236,7 +236,7 @@ pub fn backward(
                 rows.gather(engine.level, &fired, &sheets[target][step as usize * row..], &mut changes);
                 for (&neuron, change) in fired.iter().zip(&changes) {
                     trial.spike_errors[population][cells[index].next_slot(neuron)] +=
-                        change * engine.clock.steps_per_ms;
+                        change.total() * engine.clock.steps_per_ms;
                 }
             }
             cells[index].cross(remaining[index]..end, &trial.feedback(engine, population, pushes));

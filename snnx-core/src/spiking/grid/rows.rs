@@ -4,6 +4,8 @@
 //! are summed in fixed point, because a processor adds an integer to memory in fewer operations.
 #![allow(unsafe_code)]
 
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x4};
 use ndarray::Array2;
@@ -15,6 +17,8 @@ use crate::train::Tensor;
 
 /// The 32-bit values in a cache line. Each source has a whole number of lines.
 const LINE: usize = 16;
+/// A step's spikes go to so many targets at a time, whose part of the sheet stays in the first-level cache.
+const TILE: usize = 256;
 const LAYOUT: &str = "tensors are in standard layout";
 
 /// The values from one row of a sheet to the next: an odd number of lines, to spread rows over the cache's sets.
@@ -167,21 +171,30 @@ impl SynapseRows {
         dispatch!(level, _ => self.packed.extend(self.offsets.as_chunks().0.iter().map(word)));
     }
 
-    /// Calls `visit` with the `values` and offsets of `sources[index]`, four at a time and with their
-    /// place in the line, and fetches the next source's meanwhile.
+    /// Each tile's first synapse with each place in `sources`.
+    #[inline(always)]
+    fn turns(&self, sources: &[usize]) -> impl Iterator<Item = (usize, usize)> + use<> {
+        let count = sources.len();
+        (0..self.width).step_by(TILE).flat_map(move |first| (0..count).map(move |index| (first, index)))
+    }
+
+    /// Calls `visit` with the `values` and offsets of a turn, four at a time and with their
+    /// place in the line, and fetches the next turn's meanwhile.
     #[inline(always)]
     fn for_synapses<T>(
         &self,
         values: &[T],
         sources: &[usize],
-        index: usize,
+        (first, index): (usize, usize),
         visit: impl FnMut(usize, &[T; 4], [usize; 4]),
     ) {
-        let [start, next] = [index, index + 1].map(|k| sources.get(k).unwrap_or(&sources[index]) * self.width);
+        let start = sources[index] * self.width + first;
+        let next = sources.get(index + 1).map_or(sources[0] * self.width + TILE, |next| next * self.width) + first;
+        let synapses = start..start + TILE.min(self.width - first);
         if self.is_narrow() {
-            self.for_packed::<T, 4>(values, start, next, visit);
+            self.for_packed::<T, 4>(values, synapses, next, visit);
         } else {
-            self.for_packed::<T, 2>(values, start, next, visit);
+            self.for_packed::<T, 2>(values, synapses, next, visit);
         }
     }
 
@@ -189,12 +202,12 @@ impl SynapseRows {
     fn for_packed<T, const PER_WORD: usize>(
         &self,
         values: &[T],
-        start: usize,
+        synapses: Range<usize>,
         next: usize,
         mut visit: impl FnMut(usize, &[T; 4], [usize; 4]),
     ) {
-        let bits = 64 / PER_WORD;
-        let lines = values[start..][..self.width].as_chunks::<LINE>().0.iter();
+        let (bits, start) = (64 / PER_WORD, synapses.start);
+        let lines = values[synapses].as_chunks::<LINE>().0.iter();
         for ((line, words), ahead) in
             lines.zip(self.packed[start / PER_WORD..].chunks_exact(LINE / PER_WORD)).zip((next..).step_by(LINE))
         {
@@ -217,8 +230,8 @@ impl SynapseRows {
                 row.iter_mut().zip(&self.counts[source * self.width..]).for_each(|(sum, count)| *sum += count);
             }
         } else {
-            for index in 0..sources.len() {
-                self.for_synapses(&self.counts, sources, index, |_, counts, offsets| {
+            for turn in self.turns(sources) {
+                self.for_synapses(&self.counts, sources, turn, |_, counts, offsets| {
                     for (count, offset) in counts.iter().zip(offsets) {
                         // SAFETY: every offset is below `reach`, the sheet's length.
                         unsafe { *sheet.get_unchecked_mut(offset) += count };
@@ -229,27 +242,41 @@ impl SynapseRows {
     }
 
     /// For a spike of each of `sources`, the weighted sum of `sheet`, which starts at their step, over its arrivals.
-    pub fn gather(&self, level: Level, sources: &[usize], sheet: &[f32], results: &mut Vec<f32>) {
+    pub fn gather(&self, level: Level, sources: &[usize], sheet: &[f32], results: &mut Vec<Gathered>) {
         let sheet = &sheet[..self.reach];
-        results.resize(sources.len(), 0.0);
-        dispatch!(level, simd => for (index, result) in results.iter_mut().enumerate() {
+        results.clear();
+        results.resize(sources.len(), Gathered::default());
+        dispatch!(level, simd => for turn @ (first, index) in self.turns(sources) {
             let mut sums = [f32x4::splat(simd, 0.0); 4];
+            sums.iter_mut().zip(&results[index].0).for_each(|(sum, own)| *sum = f32x4::load_array_ref(simd, own));
             let mut add = |part: usize, weights: &[f32; 4], values: [f32; 4]| {
                 sums[part] = f32x4::load_array(simd, values).mul_add(f32x4::load_array_ref(simd, weights), sums[part]);
             };
             if self.uniform {
-                let weights = self.weights[sources[index] * self.width..].as_chunks::<LINE>().0;
-                for (weights, values) in weights.iter().zip(sheet[self.reach - self.width..].as_chunks::<LINE>().0) {
+                let weights = self.weights[sources[index] * self.width + first..].as_chunks::<LINE>().0.iter().take(TILE / LINE);
+                for (weights, values) in weights.zip(sheet[self.reach - self.width + first..].as_chunks::<LINE>().0) {
                     (0..4).for_each(|part| add(part, &weights.as_chunks().0[part], values.as_chunks().0[part]));
                 }
             } else {
-                self.for_synapses(&self.weights, sources, index, |part, weights, offsets| {
+                self.for_synapses(&self.weights, sources, turn, |part, weights, offsets| {
                     // SAFETY: every offset is below `reach`, the sheet's length.
                     // The load is volatile only so that it is not merged into a slower gather instruction.
                     add(part, weights, offsets.map(|offset| unsafe { sheet.as_ptr().add(offset).read_volatile() }));
                 });
             }
-            *result = ((sums[0] + sums[1]) + (sums[2] + sums[3])).reduce_sum();
+            sums.iter().zip(&mut results[index].0).for_each(|(sum, own)| sum.store_array(own));
         });
+    }
+}
+
+/// A sum in parts, one for each place in a line.
+#[derive(Clone, Copy, Default)]
+pub struct Gathered([[f32; 4]; 4]);
+
+impl Gathered {
+    pub fn total(&self) -> f32 {
+        let [a, b, c, d] = self.0;
+        let sums: [f32; 4] = std::array::from_fn(|k| (a[k] + b[k]) + (c[k] + d[k]));
+        (sums[0] + sums[1]) + (sums[2] + sums[3])
     }
 }

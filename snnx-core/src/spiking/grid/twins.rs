@@ -212,7 +212,7 @@ proptest! {
             }
             prop_assert!(drive.iter().zip(&expected_drive).all(|(&a, b)| (f64::from(a) - b).abs() < 1e-6));
             rows.gather(level, &fired, &sheet, &mut sums);
-            prop_assert!(sums.iter().zip(&expected_sums).all(|(&a, &b)| close(a, b)));
+            prop_assert!(sums.iter().zip(&expected_sums).all(|(a, &b)| close(a.total(), b)));
         }
     }
 
