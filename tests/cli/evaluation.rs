@@ -187,10 +187,11 @@ fn a_set_tensor_replaces_the_trained_one_unless_its_file_has_only_moved() {
         column(&read_table(sandbox.path("o/predictions.parquet")), "score.0")
     };
     let trained = scores(&[]);
-    assert_ne!(scores(&["--set=projection.read={weight={file='first.npy'}}"]), trained);
+    let from = |name| format!("projection.read={{weight.file={:?}}}", sandbox.path(name));
+    assert_ne!(scores(&[&from("first.npy")]), trained);
     std::fs::rename(sandbox.path("first.npy"), sandbox.path("moved.npy")).unwrap();
-    assert_eq!(scores(&["--set=projection.read.weight.file=moved.npy"]), trained);
-    assert_ne!(scores(&["--set=projection.read.weight=0.5"]), trained);
+    assert_eq!(scores(&[&from("moved.npy")]), trained);
+    assert_ne!(scores(&["projection.read.weight=0.5"]), trained);
 }
 
 #[test]

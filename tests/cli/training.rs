@@ -10,12 +10,14 @@ const STILL: [&str; 2] = ["optimizer.weight.rate=0", "optimizer.delay.rate=0"];
 fn one_seed_gives_the_same_bits_with_any_number_of_threads() {
     let sandbox = Sandbox::new();
     let looped = "projection.loop={from='hidden',to='hidden',weight={mean=0,sd=0.05},delay={min=0,max=4},learn=['weight','delay']}";
+    let spikes = (0..480).map(|k| format!("{},{},{},{}\n", k / 4, f64::from(k * k % 181) / 10.0, k % 4, k / 4 % 3));
+    sandbox.write("few.csv", format!("sample,time,channel,label\n{}", String::from_iter(spikes)));
     let settings = [
         looped,
         "population.hidden.size=131",
         "train.epochs=1",
-        "dataset.validation.fraction=0.9",
-        "augmentation={blend={},shift={channels=1}}",
+        &crate::data::files(&format!("{:?}", sandbox.path("few.csv"))),
+        "augmentation={blend={},shift={channels=1},swell={depth=0.2}}",
     ];
     for clock in CLOCKS {
         let run =
