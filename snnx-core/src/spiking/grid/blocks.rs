@@ -25,9 +25,9 @@ const PAIRS: usize = LANES / 2;
 /// The synapses from one source onto a block.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(align(64))]
-struct Fan {
-    weights: Lanes,
-    delays: [u32; LANES],
+pub struct Fan {
+    pub weights: Lanes,
+    pub delays: [u32; LANES],
 }
 
 /// For each synapse of a [`Fan`], the sums over its arrivals of `g` and of what follows it in a [`Sensitivity`].
@@ -94,6 +94,8 @@ impl SynapseBlock {
         assert!((spikes.last() as usize + self.longest()) < drive.len());
         if let Some(sparse) = self.sparse.as_ref().filter(|_| !self.uniform) {
             return sparse.deliver(spikes, drive);
+        } else if let Some(counts) = spikes.counts().filter(|_| !self.uniform) {
+            return counts.deliver(level, &self.fans, drive);
         }
         dispatch!(level, simd => if self.uniform {
             self.deliver_uniform(simd, spikes, drive)
@@ -194,6 +196,8 @@ impl SynapseBlock {
             dispatch!(level, simd => self.collect_uniform::<_, ERRORS>(simd, spikes, g, sums, errors));
         } else if let Some(sparse) = &self.sparse {
             sparse.collect::<ERRORS>(spikes, g, sums, errors);
+        } else if let Some(counts) = spikes.counts().filter(|_| !ERRORS && !g.has_changes()) {
+            counts.collect(level, &self.fans, g, sums);
         } else if g.has_changes() {
             dispatch!(level, simd => self.collect_scattered::<_, ERRORS, 2>(simd, spikes, g, sums, errors));
         } else {

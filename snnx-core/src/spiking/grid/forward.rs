@@ -33,6 +33,7 @@ impl Trial {
         self.drives.iter_mut().for_each(Vec::clear);
         batch.read(position, &mut scratch.spikes);
         self.input.fill_from_times(network.inputs, &scratch.spikes, &engine.clock, &mut scratch.rounded);
+        self.input.count_if_dense(engine.longest_input_delay());
         // Logs grow in the thread's own buffers, and the trial keeps copies with no room to spare.
         let borrow = || History { log: scratch.logs.pop().unwrap_or_default(), ..History::default() };
         self.histories.resize_with(network.populations.len(), borrow);

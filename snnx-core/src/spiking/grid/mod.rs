@@ -8,6 +8,7 @@ mod blocks;
 mod bptt;
 mod cells;
 mod clock;
+mod dense;
 mod forward;
 mod general;
 mod groups;
@@ -37,7 +38,7 @@ use self::linear::LinearCells;
 use self::rows::{Quanta, SynapseRows};
 use self::sensitivity::Sensitivity;
 pub use self::table::SpikeTable;
-use super::{Network, Problem, SpikeBudget, Stage};
+use super::{Network, Problem, Source, SpikeBudget, Stage};
 use crate::Result;
 use crate::data::{Batch, Spikes};
 use crate::denormals::FlushDenormals;
@@ -73,13 +74,19 @@ struct Engine {
     rows: Vec<Option<SynapseRows>>,
     /// By population, the fixed-point scale of its drive from within its cycle.
     quanta: Vec<Quanta>,
-    /// By population, the steps that a timeline needs to hold every arrival and one step more.
+    /// By population, the steps that a timeline needs to hold every arrival and a vector of steps more.
     spans: Vec<usize>,
 }
 
 impl Engine {
     fn block_count(&self, population: usize) -> usize {
         self.problem.network.populations[population].size.div_ceil(LANES)
+    }
+
+    /// That of any synapse from the input, in steps.
+    fn longest_input_delay(&self) -> usize {
+        let blocks = self.problem.network.outgoing(Source::Input).flat_map(|(index, _)| &self.blocks[index]);
+        blocks.map(SynapseBlock::longest).max().unwrap_or(0)
     }
 
     /// How many trials of a batch keep their drives. It changes no result.
@@ -181,7 +188,7 @@ impl Rule for GridRule {
             spans[projection.to] =
                 blocks[index].iter().map(SynapseBlock::longest).fold(spans[projection.to], usize::max);
         }
-        spans.iter_mut().for_each(|longest| *longest += clock.steps as usize + 2);
+        spans.iter_mut().for_each(|longest| *longest += clock.steps as usize + 2 + LANES);
         neurons.iter_mut().try_for_each(|neurons| match neurons {
             Neurons::General(cells) => cells.load(parameters),
             Neurons::Linear(_) => Ok(()),

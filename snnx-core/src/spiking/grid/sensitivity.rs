@@ -99,7 +99,7 @@ pub fn to_sheet(level: Level, by_neuron: &[f32], length: usize, sheet: &mut [f32
 }
 
 #[inline(always)]
-fn transposed<S: Simd>(mut vectors: [f32x8<S>; LANES]) -> [f32x8<S>; LANES] {
+pub fn transposed<S: Simd>(mut vectors: [f32x8<S>; LANES]) -> [f32x8<S>; LANES] {
     for _ in 0..LANES.ilog2() {
         let before = vectors;
         for k in 0..LANES / 2 {

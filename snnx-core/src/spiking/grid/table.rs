@@ -5,6 +5,7 @@ use std::ops::Range;
 use fearless_simd::{Level, dispatch};
 
 use super::Clock;
+use super::dense::Counts;
 use super::groups::Groups;
 use crate::data::Spikes;
 
@@ -14,12 +15,14 @@ pub struct SpikeTable {
     steps: Groups,
     /// No step exceeds it; the kernels' safety rests on that.
     last: u32,
+    counts: Option<Counts>,
 }
 
 impl SpikeTable {
     #[inline(always)]
     pub(super) fn fill(&mut self, fill: impl FnOnce(&mut Groups)) {
         fill(&mut self.steps);
+        self.counts = None;
         self.last = self.steps().iter().copied().max().unwrap_or(0);
     }
 
@@ -33,6 +36,15 @@ impl SpikeTable {
             let pairs = spikes.channels.iter().zip(&*rounded).map(|(&channel, &step)| (channel as usize, step));
             self.fill(|steps| steps.sort(channels, pairs.filter(|&(_, step)| step < clock.steps)));
         });
+    }
+
+    /// For synapses with delays of up to `longest` steps. Without any, they have faster kernels still.
+    pub fn count_if_dense(&mut self, longest: usize) {
+        self.counts = (longest > 0).then(|| Counts::new(self, longest)).flatten();
+    }
+
+    pub(super) fn counts(&self) -> Option<&Counts> {
+        self.counts.as_ref()
     }
 
     /// The first slot of each neuron, then the number of spikes.

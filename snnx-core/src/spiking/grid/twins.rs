@@ -20,7 +20,7 @@ use crate::spiking::{Loss, Network, Population, Problem};
 use crate::train::{Tensor, cut};
 
 const STEPS: usize = 150;
-const SPAN: usize = 2 * STEPS + 2;
+const SPAN: usize = 2 * STEPS + 2 + LANES;
 
 pub fn levels() -> Vec<Level> {
     let best = Level::new();
@@ -55,10 +55,13 @@ impl Case {
         let delays = Tensor::from_shape_simple_fn((sources, targets), || {
             (if uniform { seed as usize % STEPS } else { random.random_range(0..=STEPS) }) as f64
         });
-        let pairs: Vec<_> =
-            (0..seed % 50).map(|_| (random.random_range(0..sources), random.random_range(0..=STEPS as u32))).collect();
+        let pairs: Vec<_> = (0..if seed.is_multiple_of(3) { 40 * sources as u64 } else { seed % 50 })
+            .map(|_| (random.random_range(0..sources), random.random_range(0..=STEPS as u32)))
+            .collect();
         let mut spikes = SpikeTable::default();
         spikes.fill(|steps| steps.sort(sources, pairs.into_iter()));
+        spikes.count_if_dense(STEPS);
+        assert!(!seed.is_multiple_of(3) || spikes.counts().is_some());
         Self { clock: Clock::new(STEPS as f64, 1.0), weights, delays, mask, spikes, random }
     }
 
@@ -128,7 +131,7 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn deliver_matches_its_twin(seed: u64, sources in 1..12usize, targets in 1..=LANES, uniform: bool) {
+    fn deliver_matches_its_twin(seed: u64, sources in 1..40usize, targets in 1..=LANES, uniform: bool) {
         let case = Case::new(seed, sources, targets, uniform);
         let mut expected = vec![[0.0; LANES]; SPAN];
         for (_, source, target, step) in case.arrivals() {
@@ -137,7 +140,8 @@ proptest! {
         for level in levels() {
             let mut drive = vec![[0.0; LANES]; SPAN];
             case.block(level).deliver(level, &case.spikes, &mut drive);
-            prop_assert_eq!(&drive, &expected);
+            let pairs = drive.as_flattened().iter().zip(expected.as_flattened());
+            prop_assert!(pairs.into_iter().all(|(&a, &b)| a == b || (case.spikes.counts().is_some() && close(a, b.into()))));
         }
     }
 
