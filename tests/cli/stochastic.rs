@@ -378,3 +378,13 @@ fn recall_matches_the_whole_network_listed_and_sampled() {
     assert!((recall[0] - obtained(&whole)[0]).abs() < 1e-6 && recall[0] > 2.0 * recall[1]);
     assert_drawn_from(&frequencies(&whole, "response", 1)[1..], &recall[..1]);
 }
+
+#[test]
+fn a_population_that_only_some_patterns_clamp_keeps_its_chains() {
+    let network = "population.answer = { size = 1, neuron.model = 'binary' }
+        population.cue = { size = 1, neuron.model = 'binary', neuron.bias = 30 }
+        projection.link = { from = 'cue', to = 'answer', weight = 1, symmetric = true }
+        dataset = { kind = 'inline', train = [{ clamp.cue = [1], target.answer = [1] }, { target.answer = [0] }] }";
+    let results = run(network, &["train.rule=chl", "train.sampler.kind=temper"]);
+    assert!(results.tensors("last.safetensors")["cue.chains"].contains(&1.0));
+}

@@ -85,7 +85,11 @@ pub fn complete(
     }
     draft.resolved.settle(&["loss"], "kind", loss.into());
 
-    let is_free = |&population: &usize| !problem.pools.contains(&population) || problem.scored.contains(&population);
+    let is_free = |&population: &usize| {
+        let is_given = |sample: &Sample| sample.events().iter().any(|event| problem.pools[event.pool] == population);
+        let has_units = network.populations[population].units.is_some();
+        problem.scored.contains(&population) || (has_units && !dataset.train.iter().all(is_given))
+    };
     let free = Vec::from_iter((0..network.populations.len()).filter(is_free));
     let units: usize = free.iter().map(|&population| network.populations[population].size).sum();
     let sampler = choose_sampler(own, work, units as f64 * kinds[0].coupling(), draft)?;

@@ -122,7 +122,13 @@ pub fn decode(
         tensor.iter_mut().zip(view.data().as_chunks().0).for_each(|(value, &bytes)| *value = f64::from_le_bytes(bytes));
         Ok(())
     };
-    specs.iter().zip(parameters).try_for_each(|(spec, tensor)| fill(&spec.name, spec, tensor))?;
+    // Release 0.2.0 kept no chains for a population that only some patterns clamp. Those start afresh.
+    let is_stored = |spec: &TensorSpec| !spec.name.ends_with(".chains") || stored.tensor(&spec.name).is_ok();
+    specs
+        .iter()
+        .zip(parameters)
+        .filter(|(spec, _)| is_stored(spec))
+        .try_for_each(|(spec, tensor)| fill(&spec.name, spec, tensor))?;
     for (spec, moments) in specs.iter().zip(moments) {
         moments
             .iter_mut()
@@ -131,4 +137,27 @@ pub fn decode(
             .try_for_each(|(k, moment)| fill(&moment_name(spec, k), spec, moment))?;
     }
     Ok(header.stamp)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_checkpoint_may_lack_chains_and_nothing_else() {
+        let spec = |name: &str| TensorSpec {
+            name: name.into(),
+            is_list: false,
+            optimizer: None,
+            range: (0.0, 1.0),
+            epochs: None,
+        };
+        let [one, zero] = [Tensor::ones((1, 1)), Tensor::zeros((1, 1))];
+        let bytes =
+            encode(&[spec("a.chains")], std::slice::from_ref(&one), &[], Stamp { epoch: 1, best_epoch: 1 }).unwrap();
+        let mut parameters = [zero.clone(), zero.clone()];
+        decode(&bytes, &[spec("b.chains"), spec("a.chains")], &mut parameters, &mut []).unwrap();
+        assert_eq!(parameters, [zero, one]);
+        assert!(decode(&bytes, &[spec("b.weight")], &mut parameters, &mut []).is_err());
+    }
 }
