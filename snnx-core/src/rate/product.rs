@@ -16,6 +16,8 @@ use crate::denormals::FlushDenormals;
 
 const PANEL: usize = 64;
 const ROWS: usize = 4;
+/// With few registers, more rows of one vector make the most of each load.
+const NARROW_ROWS: usize = 6;
 /// Below this many multiplications, sharing a product among threads costs more than it saves.
 const SHARED_WORK: usize = 1 << 19;
 
@@ -146,11 +148,16 @@ fn multiply<S: Simd, F: Float>(simd: S, left: ArrayView2<F>, panel: &[F], mut su
     let is_roomy = size_of::<S::f32s>() >= 64;
     let mut row = 0;
     while row < left.nrows() {
-        let rows = if left.nrows() - row >= ROWS { ROWS } else { 1 + usize::from(left.nrows() - row >= 2) };
+        let rows = match left.nrows() - row {
+            NARROW_ROWS | 10.. if !is_roomy => NARROW_ROWS,
+            ROWS.. => ROWS,
+            left => left.min(2),
+        };
         let mut column = 0;
         while column < width {
             let vectors = if width - column >= 4 * lanes && (is_roomy || rows == 1) { 4 } else { 1 };
             match (rows, vectors) {
+                (NARROW_ROWS, _) => tile::<S, F, NARROW_ROWS, 1>(simd, &left, panel, (row, column), &mut sums),
                 (ROWS, 4) => tile::<S, F, ROWS, 4>(simd, &left, panel, (row, column), &mut sums),
                 (ROWS, _) => tile::<S, F, ROWS, 1>(simd, &left, panel, (row, column), &mut sums),
                 (2, 4) => tile::<S, F, 2, 4>(simd, &left, panel, (row, column), &mut sums),

@@ -1,7 +1,7 @@
 //! A network's weights, packed for products, and sums of outer products for their gradients.
 
 use fearless_simd::{Level, dispatch};
-use ndarray::{Array2, ArrayView2, s};
+use ndarray::{Array2, ArrayView2, Axis, s};
 
 use super::float::{Float, PADDING};
 use super::product::{Packed, for_each_part};
@@ -84,8 +84,12 @@ impl<F: Float> OuterProducts<F> {
 
     /// Adds `sourcesᵀ targets`. The rows of both are padded.
     pub fn add(&mut self, [sources, targets]: [ArrayView2<F>; 2]) {
-        self.packed.pack(self.level, targets);
-        self.packed.add_product(self.level, sources.slice(s![.., ..self.sums.nrows()]).t(), self.sums.view_mut());
+        // So many rows of both stay in the cache.
+        const ROWS: usize = 256;
+        for (sources, targets) in sources.axis_chunks_iter(Axis(0), ROWS).zip(targets.axis_chunks_iter(Axis(0), ROWS)) {
+            self.packed.pack(self.level, targets);
+            self.packed.add_product(self.level, sources.slice(s![.., ..self.sums.nrows()]).t(), self.sums.view_mut());
+        }
     }
 
     pub fn write(&self, projection: &Projection, gradient: &mut Tensor) {
