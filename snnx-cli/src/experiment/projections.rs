@@ -61,8 +61,7 @@ impl ProjectionSpec {
         let own = table.table("optimizer")?;
         own.allow(&kinds)?;
         let source = |trained: Trained, values, range| {
-            let optimizer =
-                Some(optimizers.get(trained, &[(&own, trained.key())])?).filter(|_| learned[trained as usize]);
+            let optimizer = learned[trained as usize].then_some(optimizers.get(trained, &[(&own, trained.key())])?);
             Ok(TensorSource { kind: trained.key().into(), values, optimizer, range })
         };
         let tensors = [

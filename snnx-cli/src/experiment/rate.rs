@@ -191,7 +191,7 @@ fn read_weights(
     let (learns, own) =
         (read_learn(table, "a projection between rate units", &["weight"], &["weight"])?[0], table.table("optimizer")?);
     own.allow_unset(&["weight"], &["delay"], FOREIGN)?;
-    let optimizer = Some(optimizers.get(Trained::Weight, &[(&own, "weight")])?).filter(|_| learns);
+    let optimizer = learns.then_some(optimizers.get(Trained::Weight, &[(&own, "weight")])?);
     let symmetric = table.flag("symmetric", is_stochastic)?;
     if is_stochastic && !symmetric && ends[0] != populations.len() - 1 {
         let cause = "stochastic units have an equilibrium only if the weights between them are `symmetric`";

@@ -159,7 +159,7 @@ impl<F: Float> Engine<F> {
         }
         let plus = self.infer(&own);
         self.diverge((&own, &plus), factors, (steps, is_persistent), parameters, random);
-        Findings { means: [None, Some(plus).filter(|_| self.scheme.flips == [0.0; 2])], ..Findings::default() }
+        Findings { means: [None, (self.scheme.flips == [0.0; 2]).then_some(plus)], ..Findings::default() }
     }
 }
 
