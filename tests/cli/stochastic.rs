@@ -386,5 +386,5 @@ fn a_population_that_only_some_patterns_clamp_keeps_its_chains() {
         projection.link = { from = 'cue', to = 'answer', weight = 1, symmetric = true }
         dataset = { kind = 'inline', train = [{ clamp.cue = [1], target.answer = [1] }, { target.answer = [0] }] }";
     let results = run(network, &["train.rule=chl", "train.sampler.kind=temper"]);
-    assert!(results.tensors("last.safetensors")["cue.chains"].contains(&1.0));
+    assert!(results.tensors("last")["cue.chains"].contains(&1.0));
 }
